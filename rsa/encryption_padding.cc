@@ -1,8 +1,11 @@
 #include "rsa/encryption_padding.h"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstring>
 #include <string_view>
 
 #include "absl/log/check.h"
@@ -61,6 +64,35 @@ class Substitute {
   size_t size_ = 0;
 };
 
+// Going backwards, the last value seen that is not zero is the first. With none, both stay 0.
+struct FirstNonZero {
+  void See(uint64_t candidate, size_t bytes_after) {
+    const Mask zero = Mask::IsZero(candidate);
+    value = zero.Select(value, candidate);
+    after = zero.Select(after, bytes_after);
+  }
+
+  uint64_t value = 0;
+  size_t after = 0;  // How many bytes follow it.
+};
+
+// Finds the word first, and then the byte within it.
+FirstNonZero FindFirstNonZeroByte(ByteView bytes) {
+  FirstNonZero word, byte;
+  uint64_t big_endian = 0;
+  size_t after = 0;
+  for (; bytes.size() >= sizeof big_endian; after += sizeof big_endian) {
+    std::memcpy(&big_endian, bytes.last<sizeof big_endian>().data(), sizeof big_endian);
+    word.See(be64toh(big_endian), after);
+    bytes = bytes.first(bytes.size() - sizeof big_endian);
+  }
+  for (size_t i = 0; i < sizeof big_endian; ++i) {
+    byte.See(word.value >> (8 * i) & 0xff, word.after + i);
+  }
+  for (size_t i = 0; i < bytes.size(); ++i) byte.See(bytes[bytes.size() - 1 - i], after + i);
+  return byte;
+}
+
 }  // namespace
 
 // block = 00, masked seed, masked (label's hash, 00...00 01 message)
@@ -75,15 +107,7 @@ OaepResult DecodeOaep(const OaepParameters& parameters, std::span<uint8_t> block
   DigestBuffer buffer;
   const ByteView label_hash = Digest(parameters.hash, parameters.label, buffer);
 
-  // Going backwards, the last byte seen that is not zero is the first in the block.
-  uint64_t separator = 0;
-  size_t message_size = 0;
-  for (size_t after = 0; after < data.size() - digest_size; ++after) {
-    const uint8_t byte = data[data.size() - 1 - after];
-    const Mask zero = Mask::IsZero(byte);
-    separator = zero.Select(separator, byte);
-    message_size = zero.Select(message_size, after);
-  }
+  const auto [separator, message_size] = FindFirstNonZeroByte(data.subspan(digest_size));
   const Mask good = Mask::IsZero(block[0]) & Mask::Equal(data.first(digest_size), label_hash) &
                     Mask::Equal(separator, 1);
 

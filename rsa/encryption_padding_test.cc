@@ -63,6 +63,14 @@ TEST(OaepTest, DecodesOpenSslsBlocksForEveryPairOfHashes) {
   }
 }
 
+TEST(OaepTest, FindsTheSeparatorAtEveryPlace) {
+  const OaepParameters parameters = {Hash::kSha256, Hash::kSha256, {}};
+  for (size_t size = 0; size <= 256 - 2 * 32 - 2; ++size) {
+    EXPECT_EQ(Oaep(parameters, OpenSslOaepBlock(*TestKey(1024, 1024), parameters, Message(size))),
+              Message(size));
+  }
+}
+
 TEST(OaepTest, EachParameterMustMatch) {
   const Bytes block =
       OpenSslOaepBlock(*TestKey(1024, 1024), {Hash::kSha256, Hash::kSha1, {}}, Message(16));

@@ -5,7 +5,10 @@
 
 #include "rsa/hash.h"
 
+#include <endian.h>
+
 #include <algorithm>
+#include <cstring>
 
 namespace stampede {
 namespace {
@@ -16,6 +19,45 @@ void DigestWith(std::initializer_list<ByteView> parts, DigestBuffer& buffer) {
   Init(&state);
   for (const ByteView part : parts) Update(&state, part.data(), part.size());
   Final(buffer.data(), &state);
+  Wipe(&state, sizeof state);
+}
+
+// XORs the start of `data` with as much of `mask` as fits, and drops that start.
+void Consume(ByteView mask, std::span<uint8_t>& data) {
+  const size_t size = std::min(mask.size(), data.size());
+  size_t i = 0;
+  for (uint64_t word = 0, bits = 0; i + sizeof word <= size; i += sizeof word) {
+    std::memcpy(&word, &data[i], sizeof word);
+    std::memcpy(&bits, &mask[i], sizeof bits);
+    word ^= bits;
+    std::memcpy(&data[i], &word, sizeof word);
+  }
+  for (; i < size; ++i) data[i] ^= mask[i];
+  data = data.subspan(size);
+}
+
+// The usual case, where the seed and the counter fit one block. Padding that block once, instead of
+// for each counter, halves the time.
+void XorWithMgf1Sha256(std::span<const uint8_t, SHA256_DIGEST_LENGTH> seed,
+                       std::span<uint8_t> data) {
+  struct {
+    std::array<uint8_t, SHA256_DIGEST_LENGTH> seed;
+    std::array<uint8_t, 4> counter;
+    std::array<uint8_t, 20> padding = {0x80};
+    std::array<uint8_t, 8> bits = BigEndian(uint64_t{8 * (sizeof seed + sizeof counter)});
+  } block;
+  static_assert(sizeof block == SHA256_CBLOCK);
+  std::ranges::copy(seed, block.seed.begin());
+  SHA256_CTX fresh, state;
+  SHA256_Init(&fresh);
+  for (uint32_t counter = 0; !data.empty(); ++counter) {
+    block.counter = BigEndian(counter);
+    std::ranges::copy(fresh.h, state.h);
+    SHA256_Transform(&state, reinterpret_cast<const uint8_t*>(&block));
+    for (SHA_LONG& word : state.h) word = htobe32(word);
+    Consume({reinterpret_cast<const uint8_t*>(state.h), sizeof state.h}, data);
+  }
+  Wipe(&block, sizeof block);
   Wipe(&state, sizeof state);
 }
 
@@ -52,12 +94,12 @@ ByteView Digest(Hash hash, std::initializer_list<ByteView> parts, DigestBuffer& 
 }
 
 void XorWithMgf1(Hash hash, ByteView seed, std::span<uint8_t> data) {
+  if (hash == Hash::kSha256 && seed.size() == SHA256_DIGEST_LENGTH) {
+    return XorWithMgf1Sha256(seed.first<SHA256_DIGEST_LENGTH>(), data);
+  }
   DigestBuffer mask;
   for (uint32_t counter = 0; !data.empty(); ++counter) {
-    const size_t size =
-        std::min(Digest(hash, {seed, BigEndian(counter)}, mask).size(), data.size());
-    for (size_t i = 0; i < size; ++i) data[i] ^= mask[i];
-    data = data.subspan(size);
+    Consume(Digest(hash, {seed, BigEndian(counter)}, mask), data);
   }
   Wipe(mask.data(), mask.size());
 }
