@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "cpu/arithmetic/ifma_products.h"
+#include "cpu/arithmetic/wide_reduction.h"
 #include "gpu/arithmetic/positional/format.h"
 #include "gpu/arithmetic/positional/ring.h"
 #include "gpu/lanes/portable.h"
@@ -27,10 +28,11 @@ struct InVectors {
 
   template <int kEntries>
   static void Pick(const Team& team, const Stored* table,
-                   const gpu::PerLaneOf<Team, gpu::positional::Codes>& codes, Number& x) {
+                   const gpu::PerLaneOf<Team, gpu::positional::Codes>& codes, const Number& x,
+                   Number& y) {
     Numbers<1> all = {};
     team.ForEachLane([&](int lane) { all.at[0][lane] = codes[lane].at[0]; });
-    Products::Pick(table, kEntries, all.at[0], x);
+    Products::Pick(table, kEntries, all.at[0], x, y);
   }
 };
 
@@ -46,6 +48,7 @@ class Method {
   using Tables = gpu::positional::Nothing;
   static constexpr int kRadixBits = Format::kBits;
   static_assert(kRadixBits >= 32 * kLimbs + 2);
+  static constexpr auto kReduceBlock = ReduceBlockInWideWords<kLimbs>;
 
   template <class PrimeOf>
   explicit Method(const gpu::positional::Context<Method, PrimeOf>& context) {

@@ -34,9 +34,9 @@ class Products {
   }
   static void Square(Numbers<kDigits>& x, const Moduli<kDigits>& m) { ByColumns<true>(x, x, m); }
 
-  // Replaces each lane of x by table[code - 1], unless its code is 0. Reads every entry.
+  // Sets each lane of y to table[code - 1]'s or, for the code 0, to x's. Reads every entry.
   static void Pick(const Numbers<kDigits>* table, int entries, const Vector& codes,
-                   Numbers<kDigits>& x) {
+                   const Numbers<kDigits>& x, Numbers<kDigits>& y) {
     for (int first = 0; first < kDigits; first += kPiece) {
       Vector picked[kPiece];
       Each<kPiece>([&](int j) { picked[j] = x.at[first + j]; });
@@ -45,7 +45,7 @@ class Products {
         Each<kPiece>(
             [&](int j) { picked[j] ^= (picked[j] ^ table[entry].at[first + j]) & wanted; });
       }
-      Each<kPiece>([&](int j) { x.at[first + j] = picked[j]; });
+      Each<kPiece>([&](int j) { y.at[first + j] = picked[j]; });
     }
   }
 
@@ -128,7 +128,7 @@ struct NativeProducts {
   static void Multiply(Numbers<kDigits>& x, const Numbers<kDigits>& y, const Moduli<kDigits>& m);
   static void Square(Numbers<kDigits>& x, const Moduli<kDigits>& m);
   static void Pick(const Numbers<kDigits>* table, int entries, const Vector& codes,
-                   Numbers<kDigits>& x);
+                   const Numbers<kDigits>& x, Numbers<kDigits>& y);
 };
 
 }  // namespace stampede::ifma

@@ -30,8 +30,8 @@ void NativeProducts<kDigits>::Square(Numbers<kDigits>& x, const Moduli<kDigits>&
 
 template <int kDigits>
 void NativeProducts<kDigits>::Pick(const Numbers<kDigits>* table, int entries, const Vector& codes,
-                                   Numbers<kDigits>& x) {
-  Products<Avx512, kDigits>::Pick(table, entries, codes, x);
+                                   const Numbers<kDigits>& x, Numbers<kDigits>& y) {
+  Products<Avx512, kDigits>::Pick(table, entries, codes, x, y);
 }
 
 template struct NativeProducts<20>;

@@ -42,16 +42,17 @@ struct InRegisters {
     });
   }
 
-  // Replaces x by the entry that its secret code names, if any. Reads every entry.
+  // Sets y to the entry that its secret code names or, with none, to x. Reads every entry.
   template <int kEntries>
   static HOST_DEVICE void Pick(const Team& team, const Stored* table,
-                               const PerLaneOf<Team, Codes>& codes, Number& x) {
+                               const PerLaneOf<Team, Codes>& codes, const Number& x, Number& y) {
     [[maybe_unused]] constexpr int kEntriesInFlight = std::max(1, 32 / kDigits);
+    y = x;
     team.ForEachLane([&](int lane) {
       UNROLL_BY(kEntriesInFlight) for (int entry = 0; entry < kEntries; ++entry) {
         const Mask wanted = Mask::IfEqual(codes[lane].at[0], TimesEntry(entry));
         UNROLL for (int j = 0; j < kDigits; ++j) {
-          x[lane].at[j] = wanted.Select(table[entry].at[j][lane], x[lane].at[j]);
+          y[lane].at[j] = wanted.Select(table[entry].at[j][lane], y[lane].at[j]);
         }
       }
     });

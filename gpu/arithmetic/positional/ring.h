@@ -7,6 +7,7 @@
 //   Method(context)      Reads what it needs of each row's Prime.
 //   Multiply(x, y)       x = x * y / 2^kRadixBits mod p. It takes numbers below p and its own
 //   Square(x)            results, which need not be fully reduced.
+//   kReduceBlock         Optional: a faster ReduceBlock.
 #pragma once
 
 #include <cstdint>
@@ -118,7 +119,7 @@ class Ring {
   HOST_DEVICE void Load(const BlockOf& block_of) {
     team_.Sync();  // After any earlier reading of `words`.
     ForEachRow(team_, [&](int row) {
-      ReduceBlock(block_of(row), *prime_[row * Format::kGroup], scratch_.words[row]);
+      Reduce(block_of(row), *prime_[row * Format::kGroup], scratch_.words[row]);
     });
     Format::Read(team_.Anew(), [&](int row) { return scratch_.words[row]; }, x_);
   }
@@ -135,8 +136,8 @@ class Ring {
   HOST_DEVICE void Square() { method_.Square(x_); }
 
   HOST_DEVICE void Multiply(const PerLane<Codes>& codes) {
-    typename Format::Number y = x_;
-    Storage::template Pick<kEntries>(team_, scratch_.table, codes, y);
+    typename Format::Number y;
+    Storage::template Pick<kEntries>(team_, scratch_.table, codes, x_, y);
     method_.Multiply(x_, y);
   }
 
@@ -152,11 +153,19 @@ class Ring {
     ForEachRow(team_, [&](int row) {
       Format::ToBlock(&scratch_.digits[row * Format::kGroup * Format::kDigits],
                       scratch_.words[row]);
-      ReduceBlock(scratch_.words[row], prime_of(row), limbs_of(row));
+      Reduce(scratch_.words[row], prime_of(row), limbs_of(row));
     });
   }
 
  private:
+  static HOST_DEVICE void Reduce(const uint32_t* block, const Prime& prime, uint32_t* limbs) {
+    if constexpr (requires { Method::kReduceBlock; }) {
+      Method::kReduceBlock(block, prime, limbs);
+    } else {
+      ReduceBlock(block, prime, limbs);
+    }
+  }
+
   Team team_;
   Scratch& scratch_;
   Method method_;

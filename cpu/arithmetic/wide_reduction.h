@@ -1,0 +1,45 @@
+#pragma once
+
+#include <endian.h>
+
+#include <cstdint>
+#include <cstring>
+
+#include "gpu/arithmetic/limbs.h"
+#include "gpu/arithmetic/positional/prime.h"
+
+namespace stampede {
+
+// gpu::positional::ReduceBlock on 64-bit words, which takes a quarter of the multiplications.
+template <int kLimbs>
+void ReduceBlockInWideWords(const uint32_t* block, const gpu::positional::Prime<kLimbs>& prime,
+                            uint32_t* limbs) {
+  using Wide = unsigned __int128;
+  constexpr int kWords = kLimbs / 2;
+  uint64_t big_endian[2 * kWords], number[2 * kWords], p[kWords], negated_inverse = 0;
+  std::memcpy(big_endian, block, sizeof big_endian);
+  std::memcpy(p, prime.at[gpu::positional::kModulus], sizeof p);
+  std::memcpy(&negated_inverse, prime.at[gpu::positional::kNegatedInverse], sizeof negated_inverse);
+  for (int i = 0; i < 2 * kWords; ++i) number[i] = be64toh(big_endian[2 * kWords - 1 - i]);
+
+  uint64_t top = 0;
+  for (uint64_t* window = number; window != number + kWords; ++window) {
+    const uint64_t quotient = window[0] * negated_inverse;
+    Wide sum = 0;
+#pragma GCC unroll 32
+    for (int j = 0; j < kWords; ++j) {
+      sum = Wide{quotient} * p[j] + window[j] + (sum >> 64);
+      window[j] = static_cast<uint64_t>(sum);
+    }
+    sum = (sum >> 64) + window[kWords] + top;
+    window[kWords] = static_cast<uint64_t>(sum);
+    top = static_cast<uint64_t>(sum >> 64);
+  }
+
+  gpu::Limbs<kLimbs> result;
+  std::memcpy(result.at, number + kWords, sizeof result.at);
+  result.ReduceOnce(gpu::Low(top), prime.at[gpu::positional::kModulus]);
+  result.Store(limbs);
+}
+
+}  // namespace stampede
