@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "gpu/lanes/portable.h"
 
@@ -20,10 +21,11 @@ HOST_DEVICE uint32_t SwapBytes(uint32_t x) {
 #endif
 }
 
-// Returns 1 / x mod 2^32. Requires: x is odd.
-HOST_DEVICE constexpr uint32_t WordInverse(uint32_t x) {
-  uint32_t inverse = x;  // Right to 3 bits; each of Newton's steps doubles that.
-  for (int i = 0; i < 4; ++i) inverse *= 2 - x * inverse;
+// Returns 1 / x modulo the range of the unsigned Word. Requires: x is odd.
+template <class Word = uint32_t>
+HOST_DEVICE constexpr Word WordInverse(std::type_identity_t<Word> x) {
+  Word inverse = x;  // Right to 3 bits; each of Newton's steps doubles that.
+  for (unsigned bits = 3; bits < 8 * sizeof x; bits *= 2) inverse *= 2 - x * inverse;
   return inverse;
 }
 

@@ -33,7 +33,7 @@ constexpr std::chrono::seconds kStallLimit(20);
 // No batch is quicker, so polling can start this late.
 constexpr std::chrono::microseconds kShortestBatch(1200);
 // A lone batch's caller would notice every sleep, so for this long after that its thread spins.
-constexpr std::chrono::microseconds kLoneSpin(500);
+constexpr std::chrono::microseconds kLoneSpin(1000);
 
 absl::Status ToStatus(cudaError_t error, std::string_view doing) {
   if (error == cudaSuccess) return absl::OkStatus();

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "gpu/arithmetic/positional/carry_save.h"
+#include "gpu/arithmetic/barrett/carry_save.h"
 #include "gpu/arithmetic/positional/format.h"
 #include "gpu/arithmetic/positional/group.h"
 #include "gpu/arithmetic/positional/ring.h"

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 
 #include "absl/log/check.h"
 #include "gpu/arithmetic/limbs.h"
@@ -22,6 +23,14 @@ BigNum PowerOfTwo(int exponent) {
   return power;
 }
 
+void SetNegatedInverse(const uint32_t* p, uint32_t* negated_inverse) {
+  unsigned __int128 low = 0;
+  static_assert(sizeof low == sizeof(uint32_t) * kInverseWords);
+  std::memcpy(&low, p, sizeof low);
+  const unsigned __int128 negated = -WordInverse<unsigned __int128>(low);
+  std::memcpy(negated_inverse, &negated, sizeof negated);
+}
+
 }  // namespace
 
 void MakePrime(ByteView p_bytes, ByteView q_bytes, int limbs, int radix_bits, void* prime) {
@@ -38,10 +47,7 @@ void MakePrime(ByteView p_bytes, ByteView q_bytes, int limbs, int radix_bits, vo
   };
 
   set(kModulus, p);
-  const uint64_t low = uint64_t{limbs_of(kModulus)[1]} << 32 | limbs_of(kModulus)[0];
-  const uint64_t inverse = WordInverse(Low(low)), negated = inverse * (low * inverse - 2);
-  limbs_of(kNegatedInverse)[0] = Low(negated);
-  limbs_of(kNegatedInverse)[1] = High(negated);
+  SetNegatedInverse(limbs_of(kModulus), limbs_of(kNegatedInverse));
 
   // An element is 2^radix_bits times its number, and Load and Store both divide by W.
   const int width = 32 * limbs;

@@ -6,10 +6,12 @@
 
 namespace stampede::gpu::positional {
 
+inline constexpr int kInverseWords = 4;
+
 // What a prime p of up to kLimbs limbs needs beside the ring's constants, with W = 2^(32 * kLimbs).
 enum PrimeNumber : uint8_t {
   kModulus = kRingConstants,
-  kNegatedInverse,  // -1 / p mod 2^64.
+  kNegatedInverse,  // -1 / p mod 2^(32 * kInverseWords).
   // Barrett's reduction works modulo m, which is p doubled until W / 2 <= m < W.
   kComplement,  // W - m
   kReciprocal,  // floor(W^2 / m) - W
