@@ -23,7 +23,7 @@ struct Choice {
 
 // The fastest comes first.
 std::vector<Choice> VectorArithmetics(Processor processor) {
-  std::vector<Choice> choices = {{Simd2Kernels(), 0.25}, {Scalar32Kernels(), 0.15}};
+  std::vector<Choice> choices = {{Simd2Kernels(), 0.15}, {Scalar32Kernels(), 0.1}};
   if (processor.has_ifma) choices.insert(choices.begin(), {IfmaKernels(), 3});
   return choices;
 }

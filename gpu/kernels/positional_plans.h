@@ -15,13 +15,13 @@
 
 namespace stampede::gpu {
 
-// Each kSlowness is an estimate, from a count of multiplications.
+// Each kSlowness is from docs/methods.md, for the middle size.
 
 // The paper's best lanes for a number, or twice those, for latency.
 template <bool kWide>
 struct DpfPlan {
   static constexpr std::string_view kName = kWide ? "dpf-wide" : "dpf";
-  static constexpr int kSlowness = kWide ? 8 : 6;
+  static constexpr int kSlowness = kWide ? 16 : 9;
   static constexpr int Group(int limbs) { return (limbs <= 32 ? 4 : 8) * (kWide ? 2 : 1); }
   static constexpr int Warps(int /*limbs*/) { return 4; }
   static constexpr int HostLanes(int limbs) { return 2 * Group(limbs); }
@@ -32,7 +32,7 @@ struct DpfPlan {
 template <int kDigitBits>
 struct TwoPassPlan {
   static constexpr std::string_view kName = kDigitBits == 32 ? "two-pass" : "two-pass-16";
-  static constexpr int kSlowness = kDigitBits == 32 ? 4 : 10;
+  static constexpr int kSlowness = kDigitBits == 32 ? 5 : 15;
   static constexpr int Warps(int limbs) { return limbs <= 32 ? 4 : 2; }
   static constexpr int HostLanes(int /*limbs*/) { return 2; }
   template <class Team, int kLimbs>
@@ -41,7 +41,7 @@ struct TwoPassPlan {
 
 struct WarpPlan {
   static constexpr std::string_view kName = "warp";
-  static constexpr int kSlowness = 12;
+  static constexpr int kSlowness = 9;
   static constexpr int Warps(int /*limbs*/) { return 4; }
   static constexpr int HostLanes(int /*limbs*/) { return 32; }
   template <class Team, int kLimbs>
@@ -59,7 +59,7 @@ struct BarrettPlan {
 
 struct BarrettFftPlan {
   static constexpr std::string_view kName = "barrett-fft";
-  static constexpr int kSlowness = 100;
+  static constexpr int kSlowness = 95;
   static constexpr int Warps(int /*limbs*/) { return 4; }
   static constexpr int HostLanes(int /*limbs*/) { return 32; }
   template <class Team, int kLimbs>
