@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "batching/job.h"
 #include "proto/wire_limits.h"
+#include "rsa/prefetch.h"
 #include "server/audit/key_tally.h"
 #include "server/authorizer.h"
 #include "server/errors.h"
@@ -77,6 +78,10 @@ class Call {
   // one item.
   absl::StatusOr<SecretBytes> Reply(Tally& tally) {
     for (size_t i = 0; i < items_.size(); ++i) {
+      if (const size_t ahead = i + kPrefetchDistance;
+          ahead < items_.size() && items_[ahead].block != nullptr) {
+        PrefetchForWriting(items_[ahead].block->output());
+      }
       const Block* block = items_[i].block;
       if (block != nullptr) Unpad(items_[i], results_[i]);
       tally.Add(block != nullptr ? std::optional(block->engine) : std::nullopt,

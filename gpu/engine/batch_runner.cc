@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "absl/log/check.h"
@@ -17,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "gpu/engine/key_pool.h"
 #include "gpu/pipeline/batch.h"
+#include "rsa/prefetch.h"
 #include "rsa/secret_bytes.h"
 
 namespace stampede::gpu {
@@ -43,6 +45,14 @@ struct Offsets {
 template <class T>
 T* At(const Memory& memory, size_t offset) {
   return reinterpret_cast<T*>(memory.get() + offset);
+}
+
+std::span<uint8_t> BlockAt(const Memory& memory, size_t offset, size_t index, size_t block_bytes) {
+  return {memory.get() + offset + index * block_bytes, block_bytes};
+}
+
+ByteView InputOf(const Operation& operation) {
+  return {operation.input, DeviceKey::Of(operation).modulus_bytes};
 }
 
 size_t FinishBlocks(const Kernel& finish, size_t items) {
@@ -140,11 +150,15 @@ absl::Status BatchRunner::Run(const SizedArithmetic& arithmetic, const void* tab
   const uint64_t nonce = At<BatchHeader>(host_request_, 0)->nonce;
   std::ranges::copy(tiling_.tiles, At<Tile>(host_request_, offsets.tiles));
   for (size_t i = 0; i < items; ++i) {
+    if (const size_t ahead = i + kPrefetchDistance; ahead < items) {
+      PrefetchForReading(InputOf(*tiling_.order[ahead]));
+      PrefetchForWriting(BlockAt(host_request_, Offsets::kInputs, ahead, block_bytes));
+    }
     const Operation& operation = *tiling_.order[i];
     const DeviceKey::Facts& key = DeviceKey::Of(operation);
     At<const void*>(host_request_, offsets.keys)[i] = key.record;
     ToBlock(operation.input, key.modulus_bytes,
-            At<uint8_t>(host_request_, Offsets::kInputs + i * block_bytes), block_bytes);
+            BlockAt(host_request_, Offsets::kInputs, i, block_bytes).data(), block_bytes);
     batch.public_steps = std::max(batch.public_steps, key.public_steps);
   }
 
@@ -156,6 +170,12 @@ absl::Status BatchRunner::Run(const SizedArithmetic& arithmetic, const void* tab
   absl::Status status = stream_->Wait();
 
   for (size_t i = 0; status.ok() && i < items; ++i) {
+    if (const size_t ahead = i + kPrefetchDistance; ahead < items) {
+      const Operation& operation = *tiling_.order[ahead];
+      PrefetchForReading(InputOf(operation));
+      PrefetchForReading(BlockAt(host_reply_, 0, ahead, block_bytes));
+      PrefetchForWriting({operation.output, InputOf(operation).size()});
+    }
     Deliver(*tiling_.order[i], nonce, At<uint32_t>(host_reply_, i * block_bytes),
             At<uint64_t>(host_reply_, offsets.seals)[i], block_bytes);
   }
