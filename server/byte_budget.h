@@ -8,6 +8,7 @@
 
 #include "absl/hash/hash.h"
 #include "batching/job.h"
+#include "proto/wire_limits.h"
 
 namespace stampede {
 
@@ -42,8 +43,13 @@ class ByteBudget {
   };
 
   bool HasRoom(CallerId caller, int64_t bytes) const {
-    const int64_t own = accounts_[AccountOf(caller)].load(std::memory_order_relaxed);
+    const int64_t own = HeldBy(caller);
     return own + bytes <= std::max(kAllowance, kBytes + (own == 0 ? kReserve : 0) - held());
+  }
+  // The same for a call whose reply's size is not yet known. A caller past its allowance needs room
+  // for the largest, or each call of its flood would be decoded and padded only to be refused.
+  bool MayHaveRoom(CallerId caller, int64_t bytes) const {
+    return HasRoom(caller, bytes + (HeldBy(caller) > kAllowance ? int64_t{kMaxReplyBytes} : 0));
   }
   int64_t held() const { return held_.load(std::memory_order_relaxed); }
 
@@ -52,6 +58,9 @@ class ByteBudget {
   static constexpr size_t kAccounts = 4096;
   static size_t AccountOf(CallerId caller) { return absl::HashOf(caller) % kAccounts; }
 
+  int64_t HeldBy(CallerId caller) const {
+    return accounts_[AccountOf(caller)].load(std::memory_order_relaxed);
+  }
   void Add(CallerId caller, int64_t bytes) {
     accounts_[AccountOf(caller)].fetch_add(bytes, std::memory_order_relaxed);
     held_.fetch_add(bytes, std::memory_order_relaxed);

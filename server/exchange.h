@@ -42,12 +42,13 @@ class Exchange {
   grpc::CallbackServerContext& context() const { return *context_; }
   const char* method_name() const { return kMethodNames[static_cast<int>(method_)]; }
 
-  // Before the three below. Each identity is a caller, or without access rules each connection.
+  // Before the four below. Each identity is a caller, or without access rules each connection.
   void Identify(const std::string& identity) {
     caller_ = identity.empty() ? Connection() : std::hash<std::string>()(identity);
   }
   CallerId caller() const { return caller_; }
-  bool Fits(const ByteBudget& budget, size_t reply_bytes = 0) const {
+  bool MayFit(const ByteBudget& budget) const { return budget.MayHaveRoom(caller_, Weight(0)); }
+  bool Fits(const ByteBudget& budget, size_t reply_bytes) const {
     return budget.HasRoom(caller_, Weight(reply_bytes));
   }
   // Counts the call in `budget` until gRPC has sent the reply, or dropped it.

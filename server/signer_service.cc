@@ -55,7 +55,7 @@ absl::Status TooManyBytes() {
 
 // Under overload, refuses a call for no more than the count of its items.
 absl::Status Shed(const Exchange& exchange, Shape shape, Purpose purpose, const Backend& backend) {
-  const bool fits = exchange.Fits(backend.bytes);
+  const bool fits = exchange.MayFit(backend.bytes);
   if (fits && !backend.dispatcher.crowded()) return absl::OkStatus();
   const int items = shape == Shape::kSingle ? 1 : CountBatch(exchange.request());
   if (fits && !backend.dispatcher.PlainlyFull(exchange.caller(), items)) return absl::OkStatus();
@@ -274,7 +274,7 @@ class SignerService final : public RawService {
   template <class Request, class Response, class Handler>
   ServerUnaryReactor* Inform(Exchange exchange, Handler handler) {
     return Authenticated(exchange, [&](const std::shared_ptr<const Grants>& grants) {
-      if (!exchange.Fits(backend_.bytes)) return exchange.Finish(TooManyBytes());
+      if (!exchange.MayFit(backend_.bytes)) return exchange.Finish(TooManyBytes());
       absl::StatusOr<SecretBytes> reply = Answer<Request, Response>(
           exchange.request(), std::bind_front(handler, std::cref(*grants)));
       if (reply.ok() && !exchange.Fits(backend_.bytes, reply->size())) reply = TooManyBytes();
