@@ -1,12 +1,12 @@
 // Times the C++ client: each callback starts the signature of one more digest.
 #include <CLI/CLI.hpp>
+#include <array>
 #include <chrono>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/synchronization/blocking_counter.h"
 #include "client/library/client.h"
 #include "client/library/signer.h"
@@ -19,27 +19,33 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kVerifyEvery = 16;  // Of the callers' last signatures.
 
+// What the callers share.
+struct Load {
+  Client& client;
+  v1::SignRequest request;  // Without its digest.
+  absl::BlockingCounter running;
+  Clock::time_point end;
+};
+
 struct Caller {
+  // Differs for each caller and each of its calls.
+  std::array<int64_t, 4> DigestWords(int64_t call) const { return {id, call}; }
+
   void Next() {
-    if (Clock::now() >= end) {
-      running->DecrementCount();
-      return;
-    }
-    (*request.mutable_digest())[0] = static_cast<char>(succeeded);
-    client->Sign(request, [this](Result result) {
+    thread_local v1::SignRequest request = load->request;
+    const auto digest = DigestWords(succeeded);
+    request.set_digest(digest.data(), sizeof digest);
+    load->client.Sign(request, [this](Result result) {
+      if (result.ok()) ++succeeded;
+      if (result.ok() && Clock::now() < load->end) return Next();
       last = std::move(result);
-      if (!last.ok()) end = {};
-      if (last.ok()) ++succeeded;
-      Next();
+      load->running.DecrementCount();
     });
   }
 
-  Client* client = nullptr;
-  absl::BlockingCounter* running = nullptr;
-  Clock::time_point end;
-  v1::SignRequest request;
+  Load* load = nullptr;
+  int64_t id = 0, succeeded = 0;
   Result last;
-  int64_t succeeded = 0;
 };
 
 absl::Status Run(const ClientOptions& options, const std::string& key, int count, double seconds) {
@@ -49,23 +55,23 @@ absl::Status Run(const ClientOptions& options, const std::string& key, int count
   if (!signer.ok()) return signer.status();
   const v1::KeyVersion& version = signer->version();
 
-  absl::BlockingCounter running(count);
+  v1::SignRequest request;
+  request.set_key(key);
+  request.set_key_version(version.version());
+  request.set_kid(version.kid());
+  request.set_padding(v1::PADDING_PKCS1_V15);
+  request.set_hash(v1::HASH_SHA256);
+
   std::vector<Caller> callers(count);
   const Clock::time_point start = Clock::now();
+  Load load = {**client, request, absl::BlockingCounter(count),
+               start + absl::ToChronoNanoseconds(absl::Seconds(seconds))};
   for (int i = 0; i < count; ++i) {
-    Caller& caller = callers[i];
-    caller.client = client->get();
-    caller.running = &running;
-    caller.end = start + absl::ToChronoNanoseconds(absl::Seconds(seconds));
-    caller.request.set_key(key);
-    caller.request.set_key_version(version.version());
-    caller.request.set_kid(version.kid());
-    caller.request.set_padding(v1::PADDING_PKCS1_V15);
-    caller.request.set_hash(v1::HASH_SHA256);
-    caller.request.set_digest(absl::StrCat(absl::Dec(i, absl::kZeroPad16), std::string(16, 'd')));
-    caller.Next();
+    callers[i].load = &load;
+    callers[i].id = i;
+    callers[i].Next();
   }
-  running.Wait();
+  load.running.Wait();
   const std::chrono::duration<double> elapsed = Clock::now() - start;
 
   absl::StatusOr<PublicOperation> verifier = PublicOperation::Create(
@@ -78,7 +84,9 @@ absl::Status Run(const ClientOptions& options, const std::string& key, int count
     if (!caller.last.ok()) return caller.last.status();
     succeeded += caller.succeeded;
     if (i % kVerifyEvery != 0) continue;
-    if (!verifier->Verify(caller.request.digest(), caller.last->bytes)) {
+    const auto digest = caller.DigestWords(caller.succeeded - 1);
+    if (!verifier->Verify({reinterpret_cast<const char*>(digest.data()), sizeof digest},
+                          caller.last->bytes)) {
       return absl::DataLossError("OpenSSL rejects a signature");
     }
     ++verified;
@@ -101,6 +109,7 @@ int Main(int argc, char** argv) {
   app.add_option("--tls-ca", options.connection.tls_ca);
   app.add_option("--tls-cert", options.connection.tls_cert);
   app.add_option("--tls-key", options.connection.tls_key);
+  app.add_option("--lanes", options.lanes)->check(CLI::Range(1, 64));
   app.add_option("--callers", callers)->check(CLI::Range(1, options.max_queued));
   app.add_option("--duration", seconds, "In seconds")->check(CLI::Range(0.1, 3600.0));
   CLI11_PARSE(app, argc, argv);

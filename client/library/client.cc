@@ -89,11 +89,15 @@ bool Client::TrySubmit(Item& item, int max_queued) {
                                      " bytes; a message or a label may have ", kMaxMessageBytes)));
     return true;
   }
+  const int max_slots = max_queued / options_.lanes;
+  if (std::ranges::any_of(lanes_, [&](auto& lane) { return lane->TryReplace(item, max_slots); })) {
+    return true;
+  }
   static std::atomic<size_t> threads = 0;
   thread_local size_t submitted = threads++ * kRun;
   const size_t first = submitted++ / kRun;
   for (size_t i = first; i < first + lanes_.size(); ++i) {
-    if (lanes_[i % lanes_.size()]->TrySubmit(item, max_queued / options_.lanes)) return true;
+    if (lanes_[i % lanes_.size()]->TrySubmit(item, max_slots)) return true;
   }
   return false;
 }

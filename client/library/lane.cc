@@ -31,6 +31,8 @@ constexpr std::array<const char*, Item::kMethods> kMethodNames = {
     "/stampede.v1.SignerService/BatchBlindSign"};
 
 thread_local bool on_lane = false;
+// The lane whose reply this thread is handing to a callback, until that submits an item.
+thread_local const Lane* replaceable = nullptr;
 
 Result ToResult(v1::SignResult& result) {
   if (!result.has_error()) {
@@ -80,6 +82,14 @@ bool Lane::TrySubmit(Item& item, int max_slots) {
   const bool first = inbox_.size() == 1;
   lock.unlock();
   if (first) woken_.notify_one();
+  return true;
+}
+
+bool Lane::TryReplace(Item& item, int max_slots) {
+  if (replaceable != this || slots_ >= max_slots) return false;
+  replaceable = nullptr;
+  slots_ += item.slots();
+  waiting_[item.method].push_back(std::move(item));
   return true;
 }
 
@@ -151,7 +161,6 @@ void Lane::Send(std::deque<Item>& waiting) {
 
 void Lane::Receive(Call& call) {
   const Clock::time_point now = Clock::now();
-  v1::BatchSignResponse reply;  // The three methods' replies are alike on the wire.
   absl::Status failure = CallError(call.status, call.context, endpoint_.options());
   uint64_t replica = 0;
   if (failure.ok()) {
@@ -159,8 +168,8 @@ void Lane::Receive(Call& call) {
     window_ = std::min(window_ + 1, kWidestWindow);
     call_items_ = std::min(call_items_ + kSmallCallItems / 8, kCallItems);
     grpc::ProtoBufferReader reader(&call.reply);
-    if (!reader.status().ok() || !reply.ParseFromZeroCopyStream(&reader) ||
-        reply.results_size() != std::ssize(call.items)) {
+    if (!reader.status().ok() || !reply_.ParseFromZeroCopyStream(&reader) ||
+        reply_.results_size() != std::ssize(call.items)) {
       failure = absl::DataLossError("the server's reply does not hold one result for each item");
     }
   } else if (absl::IsResourceExhausted(failure)) {
@@ -172,15 +181,17 @@ void Lane::Receive(Call& call) {
   for (int i = 0; i < std::ssize(call.items); ++i) {
     Item& item = call.items[i];
     if (!item.done) continue;
-    Result result = failure.ok() ? ToResult(*reply.mutable_results(i)) : failure;
+    Result result = failure.ok() ? ToResult(*reply_.mutable_results(i)) : failure;
     const std::optional<Clock::duration> backoff =
         result.ok() ? std::nullopt : retries_.Backoff(result.status(), replica, item.attempts);
     if (backoff && now + *backoff < item.deadline) {
       backing_off_[now + *backoff * jitter_percent / 100].push_back(std::move(item));
     } else {
+      replaceable = this;
       Answer(item, std::move(result));
     }
   }
+  replaceable = nullptr;
   calls_.remove_if([&](const Call& other) { return &other == &call; });
 }
 

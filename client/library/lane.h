@@ -19,6 +19,7 @@
 #include "client/endpoint.h"
 #include "client/library/item.h"
 #include "client/library/retry_policy.h"
+#include "stampede/v1/signer.pb.h"
 
 namespace stampede {
 
@@ -34,6 +35,10 @@ class Lane {
 
   // Moves from `item`, unless the unanswered items already hold `max_slots` or the lane is closed.
   bool TrySubmit(Item& item, int max_slots);
+
+  // The same, but only for the first item that a callback of this lane submits. That one takes its
+  // predecessor's place, so it needs no lock and its data stays in this core's cache.
+  bool TryReplace(Item& item, int max_slots);
 
   // Ends every item, and refuses further ones.
   void Close();
@@ -70,6 +75,7 @@ class Lane {
   absl::InsecureBitGen random_;
   std::array<std::deque<Item>, Item::kMethods> waiting_;
   size_t turn_ = 0;
+  v1::BatchSignResponse reply_;  // Of any method, as they are alike on the wire. Reused.
   std::map<Clock::time_point, std::vector<Item>> backing_off_;
   std::list<Call> calls_;
   size_t window_;
