@@ -12,7 +12,7 @@ func (b *batch) run() {
 	client := b.shard.batcher.client
 	ctx, cancel := context.WithCancel(client.lifetime)
 	defer cancel()
-	outcomes := make([]outcome, len(b.items))
+	outcomes := append(b.spareOutcomes, make([]outcome, len(b.items))...)
 
 	sent, deadline := b.start(cancel, outcomes)
 	if b.delay > 0 && len(sent) > 0 {
@@ -113,6 +113,7 @@ func (b *batch) finish(sent []int, outcomes []outcome) {
 	}
 	b.outcomes = outcomes
 	b.unread.Store(outputs)
+	b.flawless = int(outputs) == len(b.items)
 	s.freeItems += len(b.items)
 	s.freeBytes += len(b.request)
 	for _, retry := range retries {

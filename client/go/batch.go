@@ -2,6 +2,7 @@ package stampede
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,12 +45,23 @@ type batch struct {
 	waiting int                // Items that are not abandoned.
 	cancel  context.CancelFunc // Set once the batch runs.
 
-	outcomes []outcome // One for each item. Set under shard.mu, and constant once done is closed.
-	done     chan struct{}
+	outcomes      []outcome // One for each item. Set under shard.mu, and constant once done is closed.
+	done          chan struct{}
+	spareOutcomes []outcome
 
-	reply  mem.Buffer   // The outcomes point into it.
-	unread atomic.Int32 // Outputs that their callers have yet to copy.
+	reply    mem.Buffer   // The outcomes point into it.
+	unread   atomic.Int32 // Outputs that their callers have yet to copy.
+	flawless bool         // Every item has an output, so nobody needs the batch after the last.
 }
+
+// leftovers are the slices of a batch that is over, for the next to grow in.
+type leftovers struct {
+	request  []byte
+	items    []item
+	outcomes []outcome
+}
+
+var leftoverPool = sync.Pool{New: func() any { return new(leftovers) }}
 
 type item struct {
 	start, end  int32 // Its part of the batch's request.
@@ -72,13 +84,14 @@ type ticket struct {
 	index int
 }
 
-// newBatch takes empty slices to grow in.
-func (b *batcher) newBatch(request []byte, items []item) *batch {
+func (b *batcher) newBatch() *batch {
+	spare := leftoverPool.Get().(*leftovers)
 	return &batch{
-		request: request,
-		items:   items,
-		timeout: now() + min(b.client.config.Timeout, 100*365*24*time.Hour), // The sum cannot overflow.
-		done:    make(chan struct{}),
+		request:       spare.request[:0],
+		items:         spare.items[:0],
+		spareOutcomes: spare.outcomes[:0],
+		timeout:       now() + min(b.client.config.Timeout, 100*365*24*time.Hour), // The sum cannot overflow.
+		done:          make(chan struct{}),
 	}
 }
 
@@ -118,13 +131,17 @@ func (t ticket) wait(ctx context.Context) (Output, error) {
 	}
 }
 
-// take moves an output out of the reply, and recycles the reply after the last one. If a caller
-// has left, the garbage collector gets it instead.
+// take moves an output out of the reply, and recycles the batch's memory after the last one. If a
+// caller has left, the garbage collector gets it instead.
 func (b *batch) take(result *outcome) Output {
 	output := Output{make([]byte, len(result.bytes)), result.version}
 	copy(output.Bytes, result.bytes)
 	if b.unread.Add(-1) == 0 {
 		b.reply.Free()
+		if b.flawless {
+			clear(b.outcomes)
+			leftoverPool.Put(&leftovers{b.request, b.items, b.outcomes})
+		}
 	}
 	return output
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 )
@@ -16,6 +15,8 @@ type batcher struct {
 	method   string
 	maxItems int // In a batch. Every shard has room for so many.
 	shards   []shard
+	// A *int for each processor: the shard that it used last, and so has in its cache.
+	favourites sync.Pool
 }
 
 // A shard fills one batch at a time. The batch leaves as soon as the shard has no first attempt
@@ -28,10 +29,6 @@ type shard struct {
 	inFlight             int // Retries do not count, so their back-off holds up nobody.
 	freeItems, freeBytes int
 
-	// Each open batch grows in these, and leaves with a copy of the exact size.
-	spareRequest []byte
-	spareItems   []item
-
 	_ [64]byte // Keeps the next shard off these cache lines.
 }
 
@@ -40,34 +37,39 @@ func newBatcher(client *Client, method string) *batcher {
 	maxItems := min(client.config.MaxBatchItems, pending)
 	count := min(max(runtime.GOMAXPROCS(0)/2, 1), 16, pending/maxItems)
 	b := &batcher{client: client, method: method, maxItems: maxItems, shards: make([]shard, count)}
+	b.favourites.New = func() any { return new(rand.IntN(count)) }
 	for i := range b.shards {
 		b.shards[i] = shard{batcher: b, freeItems: (pending + i) / count, freeBytes: maxPendingBytes / count}
 	}
 	return b
 }
 
-// one runs an encoded request, which it copies.
-func (b *batcher) one(ctx context.Context, request []byte) (Output, error) {
+// enqueue copies an encoded request into a batch. Callers wait for the ticket only after the
+// functions that built the request have returned, since each garbage collection scans every
+// waiting caller's frames.
+func (b *batcher) enqueue(ctx context.Context, request []byte) (ticket, *Error) {
 	if err := ctx.Err(); err != nil {
-		return Output{}, interrupted(err, nil)
+		return ticket{}, interrupted(err, nil)
 	}
 	deadline := deadlineOf(ctx)
 	s := b.reserve(1, framedSize(request))
 	if s == nil {
-		return Output{}, errQueueFull
+		return ticket{}, errQueueFull
 	}
 	place := s.add(request, deadline)
 	s.mu.Unlock()
-	return place.wait(ctx)
+	return place, nil
 }
 
 // reserve takes room in some shard and returns it locked, or returns nil if none has room.
 func (b *batcher) reserve(items, bytes int) *shard {
-	first := rand.IntN(len(b.shards))
+	favourite := b.favourites.Get().(*int)
+	defer b.favourites.Put(favourite)
 	// The first lap passes over busy shards: with thousands of runnable goroutines, a contended
 	// mutex parks at once, and its waiters form a convoy.
 	for i := range 2 * len(b.shards) {
-		s := &b.shards[(first+i)%len(b.shards)]
+		index := (*favourite + i) % len(b.shards)
+		s := &b.shards[index]
 		if i >= len(b.shards) {
 			s.mu.Lock()
 		} else if !s.mu.TryLock() {
@@ -76,6 +78,7 @@ func (b *batcher) reserve(items, bytes int) *shard {
 		if items <= s.freeItems && bytes <= s.freeBytes {
 			s.freeItems -= items
 			s.freeBytes -= bytes
+			*favourite = index
 			return s
 		}
 		s.mu.Unlock()
@@ -89,7 +92,7 @@ func (s *shard) add(request []byte, deadline instant) ticket {
 		s.flush()
 	}
 	if s.open == nil {
-		s.open = s.batcher.newBatch(s.spareRequest, s.spareItems)
+		s.open = s.batcher.newBatch()
 		s.open.shard = s
 	}
 	open := s.open
@@ -111,8 +114,7 @@ func (s *shard) add(request []byte, deadline instant) ticket {
 // flush sends the open batch. It requires s.mu.
 func (s *shard) flush() {
 	full := s.open
-	s.open, s.spareRequest, s.spareItems = nil, full.request[:0], full.items[:0]
-	full.request, full.items = slices.Clone(full.request), slices.Clone(full.items)
+	s.open = nil
 	if full.timer != nil {
 		full.timer.Stop()
 	}

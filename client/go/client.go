@@ -92,32 +92,56 @@ type Result struct {
 
 // Sign makes one signature.
 func (c *Client) Sign(ctx context.Context, request SignRequest) (Output, error) {
-	var scratch [256]byte
-	encoded, err := request.appendTo(scratch[:0])
+	place, err := c.enqueueSign(ctx, request)
 	if err != nil {
 		return Output{}, err
 	}
-	return c.signs.one(ctx, encoded)
+	return place.wait(ctx)
+}
+
+func (c *Client) enqueueSign(ctx context.Context, request SignRequest) (ticket, *Error) {
+	var scratch [256]byte
+	encoded, err := request.appendTo(scratch[:0])
+	if err != nil {
+		return ticket{}, err
+	}
+	return c.signs.enqueue(ctx, encoded)
 }
 
 // Decrypt decrypts one ciphertext.
 func (c *Client) Decrypt(ctx context.Context, request DecryptRequest) (Output, error) {
-	var scratch [640]byte
-	encoded, err := request.appendTo(scratch[:0])
+	place, err := c.enqueueDecrypt(ctx, request)
 	if err != nil {
 		return Output{}, err
 	}
-	return c.decrypts.one(ctx, encoded)
+	return place.wait(ctx)
+}
+
+func (c *Client) enqueueDecrypt(ctx context.Context, request DecryptRequest) (ticket, *Error) {
+	var scratch [640]byte
+	encoded, err := request.appendTo(scratch[:0])
+	if err != nil {
+		return ticket{}, err
+	}
+	return c.decrypts.enqueue(ctx, encoded)
 }
 
 // BlindSign does the signer's step of RFC 9474 on one blinded message.
 func (c *Client) BlindSign(ctx context.Context, request BlindSignRequest) (Output, error) {
-	var scratch [640]byte
-	encoded, err := request.appendTo(scratch[:0])
+	place, err := c.enqueueBlindSign(ctx, request)
 	if err != nil {
 		return Output{}, err
 	}
-	return c.blindSigns.one(ctx, encoded)
+	return place.wait(ctx)
+}
+
+func (c *Client) enqueueBlindSign(ctx context.Context, request BlindSignRequest) (ticket, *Error) {
+	var scratch [640]byte
+	encoded, err := request.appendTo(scratch[:0])
+	if err != nil {
+		return ticket{}, err
+	}
+	return c.blindSigns.enqueue(ctx, encoded)
 }
 
 // SignMany returns a result for each request, in order. Any number may be given. They may go to

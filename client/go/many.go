@@ -41,9 +41,7 @@ func many[Request any](ctx context.Context, b *batcher, requests []Request,
 			open = part{}
 		}
 		if open.batch == nil {
-			items := min(len(requests)-i, b.maxItems)
-			request := make([]byte, 0, min(items*framedSize(encoded), maxRequestBytes))
-			open = part{b.newBatch(request, make([]item, 0, items)), make([]int, 0, items)}
+			open = part{b.newBatch(), make([]int, 0, min(len(requests)-i, b.maxItems))}
 		}
 		open.batch.add(encoded, deadline)
 		open.positions = append(open.positions, i)

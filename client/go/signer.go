@@ -54,8 +54,17 @@ func (s *Signer) Sign(_ io.Reader, digest []byte, options crypto.SignerOpts) ([]
 // anything else PKCS#1 v1.5. As there, [rsa.PSSSaltLengthAuto] means the longest salt, which TLS
 // and JWT verifiers may refuse; they want [rsa.PSSSaltLengthEqualsHash].
 func (s *Signer) SignContext(ctx context.Context, digest []byte, options crypto.SignerOpts) ([]byte, error) {
+	place, refusal := s.enqueue(ctx, digest, options)
+	if refusal != nil {
+		return nil, refusal
+	}
+	signature, err := place.wait(ctx)
+	return signature.Bytes, err
+}
+
+func (s *Signer) enqueue(ctx context.Context, digest []byte, options crypto.SignerOpts) (ticket, *Error) {
 	if options == nil {
-		return nil, invalid(ErrInvalidHash, "the options must name a hash")
+		return ticket{}, invalid(ErrInvalidHash, "the options must name a hash")
 	}
 	request := SignRequest{
 		Key: s.name, Version: s.version, KID: s.kid,
@@ -69,11 +78,10 @@ func (s *Signer) SignContext(ctx context.Context, digest []byte, options crypto.
 			encodedBytes := (s.public.N.BitLen() - 1 + 7) / 8
 			request.SaltLength = new(uint32(encodedBytes - len(digest) - 2))
 		case length < 0 || length > maxModulusBytes:
-			return nil, invalid(ErrSaltTooLong, "a salt of %d bytes fits no key", length)
+			return ticket{}, invalid(ErrSaltTooLong, "a salt of %d bytes fits no key", length)
 		default:
 			request.SaltLength = new(uint32(length))
 		}
 	}
-	signature, err := s.client.Sign(ctx, request)
-	return signature.Bytes, err
+	return s.client.enqueueSign(ctx, request)
 }

@@ -82,7 +82,6 @@ func measure(client *stampede.Client, signer *stampede.Signer, o options) (repor
 
 func (l *load) signUntilStopped() {
 	var succeeded int64
-	defer func() { l.succeeded.Add(succeeded) }()
 	digest := make([]byte, sha256.Size)
 	rand.Read(digest)
 	for count := uint64(0); l.phase.Load() != stopping; count++ {
@@ -99,6 +98,7 @@ func (l *load) signUntilStopped() {
 			succeeded++
 		}
 	}
+	l.succeeded.Add(succeeded)
 }
 
 func (l *load) verify(digest, signature []byte) error {
