@@ -47,8 +47,13 @@ type load struct {
 func measure(client *stampede.Client, signer *stampede.Signer, o options) (report, error) {
 	l := &load{signer: signer}
 	var running sync.WaitGroup
+	running.Add(o.goroutines)
 	for range o.goroutines {
-		running.Go(l.signUntilStopped)
+		// running.Go would leave a deferred closure on each stack, which doubles the collector's work.
+		go func() {
+			l.signUntilStopped()
+			running.Done()
+		}()
 	}
 	running.Go(func() {
 		for l.phase.Load() != stopping {
