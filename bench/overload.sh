@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # usage: bench/overload.sh BITS [SERVER FLAG]...
-# Finds the server's peak rate. Then one caller offers half of it, and ten times it, while another
-# makes single calls. Prints lines of JSON. What was really offered is `succeeded` plus `failed`, so
-# choose a size whose tenfold rate gRPC can carry.
+# Finds the server's peak rate. Then one caller offers half of it, twice it and ten times it, while
+# another connects and makes single calls. Prints lines of JSON. What was really offered is
+# `succeeded` plus `failed`.
 # shellcheck source=bench/rig.sh
 source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
 seconds=3
@@ -16,13 +16,14 @@ server_row after-peak
 [[ $peak =~ \"items_per_second\":\ ([0-9]+) ]]
 rate=${BASH_REMATCH[1]}
 
-for step in half-load:$((rate / 2)) tenfold:$((rate * 10)); do
+for step in half-load:$((rate / 2)) twofold:$((rate * 2)) tenfold:$((rate * 10)); do
   name=${step%:*}
   row "$name" --batch $batch --rate "${step#*:}" --concurrency 16384 &
   flood=$!
   (sleep 2 && http_get /healthz | grep -c '^ok' >/dev/null && server_row "during-$name") &
   probe=$!
-  caller=second row "singles-at-$name" --batch 1 --rate 500
+  sleep 0.5
+  caller=second warmup=0.5 row "singles-at-$name" --batch 1 --rate 500
   wait $flood
   wait $probe
   server_row "after-$name"

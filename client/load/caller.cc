@@ -141,6 +141,7 @@ void Caller::Account(Call& call, LoadClock::time_point finish) {
     const auto code = static_cast<absl::StatusCode>(call.status.error_code());
     news_.tally.AddFailures(run_.window, finish, {code, FailureReason(call.context)},
                             run_.plan.batch);
+    news_.tally.TimeFailedCall(run_.window, call.start, finish);
     return;
   }
   if (!parsed) {

@@ -13,6 +13,8 @@
 namespace stampede {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 struct Percentile {
   const char* name;
   const char* json_name;
@@ -61,6 +63,15 @@ std::string DescribeLatency(const LatencyHistogram& latency) {
   });
 }
 
+Json LatencyAsJson(const LatencyHistogram& latency) {
+  Json json;
+  if (latency.count() == 0) return json;
+  for (const Percentile& percentile : kPercentiles) {
+    json[percentile.json_name] = Milliseconds(latency, percentile);
+  }
+  return json;
+}
+
 }  // namespace
 
 std::string DescribeFailures(const LoadTally& tally) {
@@ -94,7 +105,6 @@ std::string ReportAsTable(const LoadReport& report) {
 }
 
 std::string ReportAsJson(const LoadReport& report) {
-  using Json = nlohmann::ordered_json;
   const LoadPlan& plan = report.plan;
   const LoadTally& tally = report.result.tally;
   Json engines = Json::array();
@@ -102,12 +112,6 @@ std::string ReportAsJson(const LoadReport& report) {
     engines.push_back({{"kind", engine.kind()},
                        {"device", engine.device()},
                        {"arithmetic", engine.arithmetic()}});
-  }
-  Json latency;
-  if (tally.latency.count() > 0) {
-    for (const Percentile& percentile : kPercentiles) {
-      latency[percentile.json_name] = Milliseconds(tally.latency, percentile);
-    }
   }
   std::map<std::string, int64_t> errors;
   for (const auto& [failure, items] : tally.failures) {
@@ -128,10 +132,11 @@ std::string ReportAsJson(const LoadReport& report) {
       {"duration_seconds", absl::ToDoubleSeconds(plan.duration)},
       {"offered_items_per_second", plan.rate ? Json(*plan.rate) : Json()},
       {"items_per_second", ItemsPerSecond(report)},
-      {"latency_ms", latency},
+      {"latency_ms", LatencyAsJson(tally.latency)},
       {"succeeded", tally.succeeded},
       {"failed", tally.failed()},
       {"errors", errors},
+      {"failure_latency_ms", LatencyAsJson(tally.failure_latency)},
       {"unsent", tally.unsent},
       {"verified", report.result.verified},
   };

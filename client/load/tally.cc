@@ -14,11 +14,17 @@ void LoadTally::AddFailures(const Window& window, LoadClock::time_point finish,
   if (finish >= window.begin) failures[failure] += items;
 }
 
+void LoadTally::TimeFailedCall(const Window& window, LoadClock::time_point start,
+                               LoadClock::time_point finish) {
+  if (window.Contains(start)) failure_latency.Record(finish - start);
+}
+
 void LoadTally::Merge(const LoadTally& other) {
   succeeded += other.succeeded;
   for (const auto& [failure, items] : other.failures) failures[failure] += items;
   unsent += other.unsent;
   latency.Merge(other.latency);
+  failure_latency.Merge(other.failure_latency);
 }
 
 int64_t LoadTally::failed() const {

@@ -37,6 +37,9 @@ struct LoadTally {
                     int items);
   void AddFailures(const Window& window, LoadClock::time_point finish, const Failure& failure,
                    int items);
+  // For a call that failed whole, beside AddFailures.
+  void TimeFailedCall(const Window& window, LoadClock::time_point start,
+                      LoadClock::time_point finish);
   void Merge(const LoadTally& other);
 
   int64_t failed() const;
@@ -45,6 +48,7 @@ struct LoadTally {
   std::map<Failure, int64_t> failures;
   int64_t unsent = 0;        // Items that a fixed rate called for in the window, and never left.
   LatencyHistogram latency;  // Of calls with a successful item: refusals would flatter it.
+  LatencyHistogram failure_latency;
 };
 
 }  // namespace stampede

@@ -29,6 +29,15 @@ TEST(TallyTest, LatencyTakesCallsThatStartInTheWindowHoweverLateTheyEnd) {
   EXPECT_EQ(tally.latency.Percentile(1000), 5s);
 }
 
+TEST(TallyTest, FailedCallsAreTimedApart) {
+  LoadTally tally, sum;
+  tally.TimeFailedCall(kWindow, kWindow.begin - 1ns, kWindow.end);
+  tally.TimeFailedCall(kWindow, kWindow.begin, kWindow.begin + 5s);
+  sum.Merge(tally);
+  EXPECT_EQ(sum.failure_latency.Percentile(1000), 5s);
+  EXPECT_EQ(sum.latency.count(), 0);
+}
+
 TEST(TallyTest, FailuresCountFromTheEndOfTheWarmUp) {
   const Failure failure = {absl::StatusCode::kUnavailable, "DRAINING"};
   LoadTally tally;
