@@ -51,6 +51,9 @@ class BatchQueue {
   // In blocks.
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }
+  bool has_full_batch() const { return NextReadyTime() == Time::min(); }
+  // The caller's load, over all classes.
+  int64_t BacklogOf(CallerId caller) const;
 
   // Whether `caller` may add `load`. It may if the queue is empty or stays within `max_queued`.
   // Past that there is a reserve of the same size, for callers who stay within their share of it.
@@ -96,8 +99,6 @@ class BatchQueue {
   void TakeTurn(CallerId caller, Backlog& backlog, int quota, Time now, Batch& batch);
   // `blocks` is negative for those that leave.
   void Account(SizeClass size_class, CallerId caller, Backlog& backlog, int blocks);
-  // Over all classes.
-  int64_t BacklogOf(CallerId caller) const;
 
   BatchLimits limits_;
   const Clock& clock_;

@@ -98,13 +98,11 @@ Dispatcher::~Dispatcher() {
 }
 
 Admission Dispatcher::Submit(Job& job) {
-  const int size = job.pending();
-  CHECK_GT(size, 0);
+  CHECK_GT(job.pending(), 0);
   const std::lock_guard lock(mutex_);
   if (admission_ != Admission::kAccepted) return admission_;
 
-  const bool trickle = trickle_to_cpu_ && gpu_.idle() && cpu_.queue().HasRoom(job.caller(), size) &&
-                       cpu_.queue().size() + size <= cpu_.idle_threads();
+  const bool trickle = Trickles(job);
   const auto route = [&](int c) { return trickle ? EngineKind::kCpu : homes_[c]; };
   int64_t gpu_load = 0, cpu_load = 0;
   for (int c = 0; c < kSizeClasses; ++c) {
@@ -125,6 +123,16 @@ Admission Dispatcher::Submit(Job& job) {
     QueueOf(route(c)).Wake();
   }
   return Admission::kAccepted;
+}
+
+bool Dispatcher::Trickles(const Job& job) const {
+  if (!trickle_to_cpu_ || !cpu_.queue().HasRoom(job.caller(), job.pending())) return false;
+  const int left_idle = cpu_.idle_threads() - cpu_.queue().size() - job.pending();
+  if (gpu_.idle()) return left_idle >= 0;
+  // A backlog shows that the GPUs set the pace, so the host can spare some of its cores.
+  const int spare = std::max(1, cpu_.threads() / 4);
+  return left_idle >= cpu_.threads() - spare && gpu_.queue().has_full_batch() &&
+         gpu_.queue().BacklogOf(job.caller()) == 0;
 }
 
 bool Dispatcher::PlainlyFull(CallerId caller, int blocks) const {

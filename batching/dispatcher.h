@@ -30,8 +30,8 @@ struct DispatchOptions {
   // In blocks, for the GPUs' queue and for the CPU's. Unset: from the engines' rates, so fewer
   // of a dearer size class.
   std::optional<int> max_queue;
-  // While the GPUs have no work, a job that the idle CPU threads can take at one block each goes to
-  // them, as they answer sooner.
+  // A job that the idle CPU threads can take at one block each goes to them when they would answer
+  // sooner: while the GPUs have no work, and while they have a backlog of other callers'.
   bool trickle_to_cpu = false;
   int completion_threads = 2;
   // An engine counts as lost once this many of its batches within FaultRecord::kMemory have held a
@@ -89,6 +89,7 @@ class Dispatcher {
   bool KeepsFailing(int engine_index);
   Verdict Lose(int engine_index, const absl::Status& cause, const Batch& batch);
 
+  bool Trickles(const Job& job) const;  // Holds `mutex_`.
   // These hold `mutex_`, and add the jobs that they finish to `done`.
   void Conclude(const Batch& batch, const Verdict& verdict, std::vector<Job*>& done);
   void AbortQueued(std::vector<Job*>& done);

@@ -228,12 +228,34 @@ TEST_F(DispatcherTest, TrickleIsWhatTheIdleCpuThreadsTakeAtOneBlockEach) {
   EXPECT_THAT(trickle.Engines(), Each(kCpu));
 }
 
-TEST_F(DispatcherTest, NothingTricklesWhileTheGpuHasWork) {
+TEST_F(DispatcherTest, NothingTricklesWhileTheGpuKeepsUpWithItsWork) {
   Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
   OccupyGpu();
   TestJob& job = Submit({small});
   gpus[0]->Release();
   EXPECT_THAT(job.Engines(), Each(kGpu));
+}
+
+TEST_F(DispatcherTest, OtherCallersPassABacklogOnAShareOfTheCpu) {
+  Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
+  const auto submit_as = [&](CallerId caller) -> TestJob& {
+    TestJob& job = jobs.emplace_back(Keys{small}, Time::max(), caller);
+    EXPECT_EQ(dispatcher->Submit(job.job), Admission::kAccepted);
+    return job;
+  };
+  OccupyGpu();
+  cpu->Hold();
+  Submit(Keys(7, small));
+  TestJob& before_the_backlog = submit_as(2);
+  TestJob& of_the_flood = submit_as(1);
+  TestJob& passing = submit_as(3);
+  TestJob& beyond_the_share = submit_as(4);
+  cpu->Release();
+  EXPECT_THAT(passing.Engines(), Each(kCpu));
+  gpus[0]->Release();
+  for (TestJob* job : {&before_the_backlog, &of_the_flood, &beyond_the_share}) {
+    EXPECT_THAT(job->Engines(), Each(kGpu));
+  }
 }
 
 TEST_F(DispatcherTest, FullQueueRefusesAWholeJob) {

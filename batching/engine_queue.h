@@ -29,6 +29,7 @@ class EngineQueue {
 
   BatchQueue& queue() { return queue_; }
   const BatchQueue& queue() const { return queue_; }
+  int threads() const { return options_.threads; }
   int idle_threads() const { return options_.threads - running_; }
   // Whether nothing waits and nothing runs.
   bool idle() const { return queue_.empty() && running_ == 0; }
