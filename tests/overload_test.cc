@@ -151,6 +151,15 @@ TEST_F(OverloadTest, ManyCallersWhoNeverReadShutNobodyOut) {
   EXPECT_LT(Metric("in_flight_bytes"), 288 * kMebibyte);
 }
 
+TEST_F(OverloadTest, ConnectionMaySendOneMebibyteAhead) {
+  using std::string_literals::operator""s;
+  Start();
+  const Socket connection(server->grpc_address());
+  connection.Send(kHttp2Greeting);
+  connection.Send("\0\0\1\6\0\0\0\0\0x"s);  // A PING of a wrong length ends the connection.
+  EXPECT_THAT(connection.ReadAll(), HasSubstr("\0\4\0\x10\0\0"s));  // INITIAL_WINDOW_SIZE
+}
+
 TEST_F(OverloadTest, FiveThousandIdleConnectionsHurtNobody) {
   rlimit files = {};
   getrlimit(RLIMIT_NOFILE, &files);
