@@ -128,6 +128,8 @@ TEST_F(OverloadTest, CallerWhoNeverReadsHoldsAtMostHalfTheBytes) {
     }
     EXPECT_GT(Metric(kRefused), 1000 * 4096);
     EXPECT_NEAR(Metric("in_flight_bytes"), 128 * kMebibyte, 16 * kMebibyte);
+    // Refusals began, undecoded, when the largest reply no longer fitted.
+    EXPECT_LT(Metric("in_flight_bytes"), 127 * kMebibyte);
     EXPECT_EQ(client->Call("BatchSign", request).code, grpc::OK);
     ExpectServing();
   }
@@ -151,7 +153,7 @@ TEST_F(OverloadTest, ManyCallersWhoNeverReadShutNobodyOut) {
   EXPECT_LT(Metric("in_flight_bytes"), 288 * kMebibyte);
 }
 
-TEST_F(OverloadTest, ConnectionMaySendOneMebibyteAhead) {
+TEST_F(OverloadTest, ReceiveWindowStartsAtOneMebibyte) {
   using std::string_literals::operator""s;
   Start();
   const Socket connection(server->grpc_address());

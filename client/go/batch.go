@@ -61,6 +61,9 @@ type leftovers struct {
 	outcomes []outcome
 }
 
+// The bound on pending bytes counts lengths, so a small batch must not inherit a huge buffer.
+const maxLeftoverBytes = 256 << 10
+
 var leftoverPool = sync.Pool{New: func() any { return new(leftovers) }}
 
 type item struct {
@@ -138,7 +141,7 @@ func (b *batch) take(result *outcome) Output {
 	copy(output.Bytes, result.bytes)
 	if b.unread.Add(-1) == 0 {
 		b.reply.Free()
-		if b.flawless {
+		if b.flawless && cap(b.request) <= maxLeftoverBytes {
 			clear(b.outcomes)
 			leftoverPool.Put(&leftovers{b.request, b.items, b.outcomes})
 		}

@@ -2,6 +2,8 @@ package stampede
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -29,6 +31,36 @@ func TestCallBehindAStuckOneLeavesAfterTheDelay(t *testing.T) {
 	done := signEcho(t.Context(), client, 1)
 	f.next(t, 1).succeed()
 	check(t, receive(t, done))
+}
+
+func TestRecycledBatchesNeverMixResultsAmidRetriesAndCancellations(t *testing.T) {
+	f := startFake(t)
+	calls := 0
+	f.answerAll(t, func(call *fakeCall) {
+		if calls++; calls%7 == 0 {
+			call.fail(codes.Unavailable, "DRAINING")
+		} else {
+			call.succeed()
+		}
+	})
+	client := newClient(t, f.address, Config{MaxBatchItems: 8})
+	var callers sync.WaitGroup
+	for caller := range 100 {
+		callers.Go(func() {
+			for n := caller * 30; n < (caller+1)*30; n++ {
+				ctx, cancel := context.WithCancel(t.Context())
+				done := signEcho(ctx, client, n)
+				if n%25 == 0 {
+					time.AfterFunc(time.Millisecond, cancel)
+				}
+				if err := <-done; err != nil && (n%25 != 0 || !errors.Is(err, context.Canceled)) {
+					t.Error(err)
+				}
+				cancel()
+			}
+		})
+	}
+	callers.Wait()
 }
 
 func TestFullBatchLeavesAtOnce(t *testing.T) {

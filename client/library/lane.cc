@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "client/errors.h"
+#include "rsa/secret_bytes.h"
 #include "stampede/v1/signer.pb.h"
 
 namespace stampede {
@@ -23,6 +24,8 @@ constexpr size_t kCallBytes = size_t{1} << 20;
 constexpr size_t kSmallCallItems = 64;
 // The most calls in flight. A refusal halves the window, and a reply widens it by one.
 constexpr size_t kWidestWindow = 16;
+// The share of callbacks whose next item may go to any lane, so that chains of them spread out.
+constexpr double kMigration = 1.0 / 64;
 constexpr int kTickMilliseconds = 1;
 constexpr auto kSweepInterval = 10ms;
 
@@ -187,11 +190,15 @@ void Lane::Receive(Call& call) {
     if (backoff && now + *backoff < item.deadline) {
       backing_off_[now + *backoff * jitter_percent / 100].push_back(std::move(item));
     } else {
-      replaceable = this;
+      replaceable = absl::Bernoulli(random_, kMigration) ? nullptr : this;
       Answer(item, std::move(result));
     }
   }
   replaceable = nullptr;
+  for (v1::SignResult& unclaimed : *reply_.mutable_results()) {
+    std::string& bytes = *unclaimed.mutable_signature();
+    Wipe(bytes.data(), bytes.size());
+  }
   calls_.remove_if([&](const Call& other) { return &other == &call; });
 }
 

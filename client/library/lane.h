@@ -36,8 +36,8 @@ class Lane {
   // Moves from `item`, unless the unanswered items already hold `max_slots` or the lane is closed.
   bool TrySubmit(Item& item, int max_slots);
 
-  // The same, but only for the first item that a callback of this lane submits. That one takes its
-  // predecessor's place, so it needs no lock and its data stays in this core's cache.
+  // The same, but only for the first item that a callback of this lane submits, and not always.
+  // That one takes its predecessor's place, so it needs no lock and stays in this core's cache.
   bool TryReplace(Item& item, int max_slots);
 
   // Ends every item, and refuses further ones.

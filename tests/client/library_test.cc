@@ -1,5 +1,6 @@
 // The C++ client against real servers.
 #include <atomic>
+#include <functional>
 #include <future>
 #include <set>
 #include <thread>
@@ -124,6 +125,31 @@ TEST_F(LibraryTest, QueueIsBoundedAndDestructionAnswersWhatItHolds) {
   library.reset();
   EXPECT_EQ(first.get().status().code(), StatusCode::kCancelled);
   EXPECT_EQ(second.get().status().code(), StatusCode::kCancelled);
+}
+
+TEST_F(LibraryTest, ChainsOfCallbacksKeepTheirResultsUntilDestructionEndsThem) {
+  Start();
+  auto library = Connect(server->grpc_address());
+  Client& chained = *library;
+  constexpr int kChains = 20;
+  std::atomic<int> signed_so_far = 0, ended = 0;
+  const std::function<void(int)> sign = [&](int number) {
+    const v1::SignRequest request = SignRequestFor("jwt", absl::StrCat(number));
+    chained.Sign(request, [&, request, number](const Result& result) {
+      if (!result.ok()) {
+        ++ended;
+        return;
+      }
+      EXPECT_TRUE(IsSignedBy(JwtKey(), request, result));
+      ++signed_so_far;
+      sign(number + kChains);
+    });
+  };
+  for (int chain = 0; chain < kChains; ++chain) sign(chain);
+  EXPECT_TRUE(Eventually([&] { return signed_so_far > 300; }));
+  EXPECT_EQ(ended, 0);
+  library.reset();
+  EXPECT_EQ(ended, kChains);
 }
 
 TEST_F(LibraryTest, BlockingInACallbackFailsRatherThanHangs) {
