@@ -172,6 +172,15 @@ class KeyReloader::State {
     }
   }
 
+  // A rotation's files can straddle two looks. So while they are changing, a revocation that would
+  // leave no primary waits one more round for the successor.
+  static std::optional<StoredKey> Revoked(const Draft& draft, uint64_t settled) {
+    std::optional<StoredKey> key = draft.entry->reader.Revoke(*draft.serving, settled);
+    const StoredVersion* primary = key ? key->FindVersion(key->primary) : nullptr;
+    if (draft.settled || (primary != nullptr && primary->enabled)) return key;
+    return draft.entry->reader.Revoke(*draft.serving, settled - 1);
+  }
+
   void Apply(std::span<Draft> drafts, uint64_t settled, KeyReload& reload) {
     std::map<std::string_view, std::optional<StoredKey>> updates;
     for (Draft& draft : drafts) {
@@ -180,9 +189,7 @@ class KeyReloader::State {
         draft.errors.push_back(claim);
         draft.key.reset();
       }
-      if (!draft.key && draft.serving != nullptr) {
-        draft.key = draft.entry->reader.Revoke(*draft.serving, settled);
-      }
+      if (!draft.key && draft.serving != nullptr) draft.key = Revoked(draft, settled);
       if (draft.settled) {
         draft.entry->judged_in = round_;
         ReportNew(std::move(draft.errors), draft.entry->errors, reload);

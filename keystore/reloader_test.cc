@@ -261,12 +261,36 @@ TEST_F(ReloaderTest, DeletingAppliesBesideABadPolicy) {
 
 TEST_F(ReloaderTest, RevocationsDoNotWaitForARestlessSibling) {
   StartWithTwoVersions();
+  Write("a/k.yaml", "primary: 1\ndisabled: [2]");
+  Write("a/k.v3.pem", "1");
+  EXPECT_EQ(Poll(), "");
+  Write("a/k.v3.pem", "2");
+  EXPECT_EQ(Poll(), "version_disabled k 2");
+}
+
+TEST_F(ReloaderTest, DisablingThePrimaryWaitsOnePollForARestlessSuccessor) {
+  StartWithTwoVersions();
   Write("a/k.yaml", "primary: 3\ndisabled: [1]");
   Remove("a/k.v2.pem");
   Write("a/k.v3.pem", "1");
   EXPECT_EQ(Poll(), "");
   Write("a/k.v3.pem", "2");
-  EXPECT_EQ(Poll(), "version_disabled k 1, version_removed k 2");
+  EXPECT_EQ(Poll(), "version_removed k 2");
+  Write("a/k.v3.pem", "3");
+  EXPECT_EQ(Poll(), "version_disabled k 1");
+}
+
+TEST_F(ReloaderTest, ARotationThatStraddlesTwoPollsNeverLeavesThePrimaryDisabled) {
+  Write("a/k.pem", Pem(0));
+  Reload();
+  Write("a/k.v2.pem", Pem(1));
+  Write("a/k.yaml", "primary: 2\ndisabled: [1]");
+  EXPECT_EQ(Poll(), "");
+  Remove("a/k.pem");
+  EXPECT_EQ(Poll(), "");
+  Poll();
+  EXPECT_EQ(k().primary, 2);
+  EXPECT_EQ(k().FindVersion(1), nullptr);
 }
 
 TEST_F(ReloaderTest, RenamingIsNoRevocation) {
