@@ -36,6 +36,11 @@ void ReportNew(std::vector<absl::Status> current, std::vector<absl::Status>& kno
   known = std::move(current);
 }
 
+bool ServesPrimary(const StoredKey& key) {
+  const StoredVersion* primary = key.FindVersion(key.primary);
+  return primary != nullptr && primary->enabled;
+}
+
 }  // namespace
 
 absl::Status JoinErrors(std::span<const absl::Status> errors) {
@@ -90,6 +95,7 @@ class KeyReloader::State {
     KeyReader reader;
     uint64_t judged_in = 0;  // The last round that applied or refused the files as a whole.
     std::vector<absl::Status> errors;
+    std::optional<StoredKey> held_back;  // What the next round's revocations start from.
   };
 
   struct Draft {
@@ -138,9 +144,10 @@ class KeyReloader::State {
   std::vector<Draft> MakeDrafts(uint64_t settled, bool retry) {
     std::vector<Draft> drafts;
     for (auto& [name, entry] : entries_) {
-      if (entry.files.stale || !(entry.IsPending() || (retry && !entry.errors.empty()))) continue;
+      const bool due = entry.IsPending() || (retry && !entry.errors.empty());
+      if (!entry.held_back && (entry.files.stale || !due)) continue;
       Draft& draft = drafts.emplace_back(&name, &entry, snapshot_->Find(name));
-      draft.settled = entry.reader.changed_in() <= settled;
+      draft.settled = !entry.files.stale && entry.reader.changed_in() <= settled;
       if (draft.settled) draft.key = entry.reader.Assemble(draft.errors);
     }
     return drafts;
@@ -172,13 +179,17 @@ class KeyReloader::State {
     }
   }
 
-  // A rotation's files can straddle two looks. So while they are changing, a revocation that would
-  // leave no primary waits one more round for the successor.
+  // A rotation's files can straddle two looks. So while they are changing, revocations that would
+  // take the primary away are held back for one round, in which its successor may arrive.
   static std::optional<StoredKey> Revoked(const Draft& draft, uint64_t settled) {
-    std::optional<StoredKey> key = draft.entry->reader.Revoke(*draft.serving, settled);
-    const StoredVersion* primary = key ? key->FindVersion(key->primary) : nullptr;
-    if (draft.settled || (primary != nullptr && primary->enabled)) return key;
-    return draft.entry->reader.Revoke(*draft.serving, settled - 1);
+    Entry& entry = *draft.entry;
+    if (const std::optional<StoredKey> held = std::exchange(entry.held_back, std::nullopt)) {
+      return entry.reader.Revoke(*held, settled);
+    }
+    std::optional<StoredKey> key = entry.reader.Revoke(*draft.serving, settled);
+    if (draft.settled || !ServesPrimary(*draft.serving) || (key && ServesPrimary(*key))) return key;
+    entry.held_back = key.value_or(StoredKey());
+    return *draft.serving;
   }
 
   void Apply(std::span<Draft> drafts, uint64_t settled, KeyReload& reload) {
@@ -189,7 +200,11 @@ class KeyReloader::State {
         draft.errors.push_back(claim);
         draft.key.reset();
       }
-      if (!draft.key && draft.serving != nullptr) draft.key = Revoked(draft, settled);
+      if (!draft.key && draft.serving != nullptr) {
+        draft.key = Revoked(draft, settled);
+      } else {
+        draft.entry->held_back.reset();
+      }
       if (draft.settled) {
         draft.entry->judged_in = round_;
         ReportNew(std::move(draft.errors), draft.entry->errors, reload);

@@ -275,9 +275,22 @@ TEST_F(ReloaderTest, DisablingThePrimaryWaitsOnePollForARestlessSuccessor) {
   Write("a/k.v3.pem", "1");
   EXPECT_EQ(Poll(), "");
   Write("a/k.v3.pem", "2");
-  EXPECT_EQ(Poll(), "version_removed k 2");
-  Write("a/k.v3.pem", "3");
-  EXPECT_EQ(Poll(), "version_disabled k 1");
+  EXPECT_EQ(Poll(), "");
+  Write("a/k.yaml", "primary: [");  // Not even this takes the revocations back.
+  EXPECT_EQ(Poll(), "version_disabled k 1, version_removed k 2");
+}
+
+TEST_F(ReloaderTest, DeletingThePrimaryWaitsOnePollForItsSuccessorsPolicy) {
+  Write("a/k.pem", Pem(0));
+  Reload();
+  Write("a/k.v2.pem", Pem(1));
+  Remove("a/k.pem");
+  EXPECT_EQ(Poll(), "");
+  Write("a/k.yaml", "primary: 2");
+  EXPECT_EQ(Poll(), "");
+  Poll();
+  EXPECT_EQ(k().primary, 2);
+  EXPECT_EQ(k().FindVersion(1), nullptr);
 }
 
 TEST_F(ReloaderTest, ARotationThatStraddlesTwoPollsNeverLeavesThePrimaryDisabled) {

@@ -16,4 +16,7 @@ void* operator new[](size_t bytes, const std::nothrow_t& tag) noexcept {
   return operator new(WithRoomForCounters(bytes), tag);
 }
 void operator delete[](void* array) noexcept { operator delete(array); }
+void operator delete[](void* array, const std::nothrow_t& /*tag*/) noexcept {
+  operator delete(array);
+}
 void operator delete[](void* array, size_t /*bytes*/) noexcept { operator delete(array); }

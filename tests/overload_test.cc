@@ -121,9 +121,11 @@ TEST_F(OverloadTest, CallerWhoNeverReadsHoldsAtMostHalfTheBytes) {
     const std::string request = EmptyItems(4096) + "\x7a\x80\x80\x40" + std::string(kMebibyte, 'x');
     UnreadCalls calls(server->grpc_address(), "/stampede.v1.SignerService/BatchSign", request, 0);
     // In rounds, since gRPC holds up to 1 GiB of the requests that a busy server has yet to see.
-    constexpr int kRound = 40;
-    for (int sent = kRound; sent <= 1200; sent += kRound) {
-      calls.SendMore(kRound);
+    // Near the bound they go singly, as calls on two threads can both pass it.
+    for (int sent = 0; sent < 1200;) {
+      const int round = sent >= 80 && sent < 120 ? 1 : 40;
+      calls.SendMore(round);
+      sent += round;
       AwaitMetric(R"(request_duration_seconds_count{method="BatchSign"})", sent);
     }
     EXPECT_GT(Metric(kRefused), 1000 * 4096);

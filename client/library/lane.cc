@@ -197,6 +197,7 @@ void Lane::Receive(Call& call) {
   replaceable = nullptr;
   for (v1::SignResult& unclaimed : *reply_.mutable_results()) {
     std::string& bytes = *unclaimed.mutable_signature();
+    bytes.resize(bytes.capacity());  // A short string that was moved leaves its bytes behind.
     Wipe(bytes.data(), bytes.size());
   }
   calls_.remove_if([&](const Call& other) { return &other == &call; });
