@@ -123,6 +123,19 @@ tests:
             exp_annotations: {summary: "a has a bad key file, which would stop its next start."}
       - {alertname: StampedeKeysInError, eval_time: 9m}
 
+  - name: a gap in the audit log
+    interval: 1m
+    input_series:
+      - {series: 'stampede_audit_lines_lost_total{instance="a"}', values: 0 0 3x70}
+      - {series: 'stampede_audit_lines_lost_total{instance="b"}', values: 0x72}
+    alert_rule_test:
+      - alertname: StampedeAuditLinesLost
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: a, severity: warning}
+            exp_annotations: {summary: a could not write some lines of its audit log.}
+      - {alertname: StampedeAuditLinesLost, eval_time: 65m}
+
   - name: a certificate with 7 days and 10 minutes left
     interval: 1m
     input_series:

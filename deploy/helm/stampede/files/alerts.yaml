@@ -67,6 +67,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has a bad key file, which would stop its next start."
 
+      - alert: StampedeAuditLinesLost
+        expr: increase(stampede_audit_lines_lost_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} could not write some lines of its audit log."
+
       - alert: StampedeCertificateExpiring
         expr: stampede_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
         for: 10m
