@@ -61,7 +61,7 @@ class Dispatcher {
   bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
   // Whether Submit would now refuse `blocks` blocks even of the cheapest class, so that the
   // submitter need not prepare them.
-  bool PlainlyFull(CallerId caller, int blocks) const;
+  bool PlainlyFull(CallerId caller, int64_t blocks) const;
 
   // Refuses new jobs and waits for the accepted ones to run, without their batch delay. After
   // `timeout`, aborts those that still wait, and returns false.

@@ -4,7 +4,7 @@
 #include <grpc/support/time.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/byte_buffer.h>
-#include <grpcpp/support/server_callback.h>
+#include <grpcpp/support/status.h>
 
 #include <chrono>
 #include <functional>
@@ -25,18 +25,16 @@ namespace stampede {
 // gRPC's side of one call. Valid until Finish.
 class Exchange {
  public:
-  Exchange(Method method, grpc::CallbackServerContext* context, const grpc::ByteBuffer* request,
-           grpc::ByteBuffer* reply, Metrics& metrics)
-      : method_(method),
-        context_(context),
-        reactor_(context->DefaultReactor()),
-        reply_(reply),
-        metrics_(metrics) {
-    // Both fail if the caller sent no message, which then reads as an empty one.
-    if (!request->TrySingleSlice(&request_).ok()) request->DumpToSingleSlice(&request_);
+  // Ends the call. `reply` is null unless the status is OK, and may be emptied.
+  using Send = std::function<void(const grpc::Status& status, grpc::ByteBuffer* reply)>;
+
+  Exchange(Method method, grpc::CallbackServerContext* context, const grpc::ByteBuffer& request,
+           Send send, Metrics& metrics)
+      : method_(method), context_(context), send_(std::move(send)), metrics_(metrics) {
+    // Both fail if there is no message, which then reads as an empty one.
+    if (!request.TrySingleSlice(&request_).ok()) request.DumpToSingleSlice(&request_);
   }
 
-  grpc::ServerUnaryReactor* reactor() const { return reactor_; }
   ByteView request() const { return {request_.begin(), request_.size()}; }
   bool cancelled() const { return context_->IsCancelled(); }
   grpc::CallbackServerContext& context() const { return *context_; }
@@ -65,20 +63,20 @@ class Exchange {
 
   void Finish(absl::StatusOr<SecretBytes> reply) {
     metrics_.RecordCall(method_, reply.status().code(), Clock().Now() - start_);
-    if (!reply.ok()) {
-      context_->AddTrailingMetadata(std::string(kReasonTrailer), ReasonOf(reply.status()));
-      reactor_->Finish(grpc::Status(static_cast<grpc::StatusCode>(reply.status().code()),
-                                    std::string(reply.status().message())));
-      return;
-    }
+    if (!reply.ok()) return FailUncounted(reply.status());
     // gRPC sends these very bytes, and they are wiped when it lets go of them.
     auto* unsent = new Unsent{std::move(lease_), *std::move(reply)};
     const grpc::Slice slice(
         unsent->bytes.data(), unsent->bytes.size(),
         [](void* owner) { delete static_cast<Unsent*>(owner); }, unsent);
     grpc::ByteBuffer buffer(&slice, 1);
-    reply_->Swap(&buffer);
-    reactor_->Finish(grpc::Status::OK);
+    send_(grpc::Status::OK, &buffer);
+  }
+
+  // In place of Finish, for a call that gRPC may have ended already.
+  void FailUncounted(const absl::Status& error) {
+    context_->AddTrailingMetadata(std::string(kReasonTrailer), ReasonOf(error));
+    send_({static_cast<grpc::StatusCode>(error.code()), std::string(error.message())}, nullptr);
   }
 
  private:
@@ -104,9 +102,8 @@ class Exchange {
   const Time start_ = Clock().Now();
   const Method method_;
   grpc::CallbackServerContext* const context_;
-  grpc::ServerUnaryReactor* const reactor_;
+  Send send_;
   grpc::Slice request_;
-  grpc::ByteBuffer* const reply_;
   Metrics& metrics_;
   CallerId caller_ = 0;
   std::optional<ByteBudget::Lease> lease_;

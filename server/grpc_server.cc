@@ -1,6 +1,7 @@
 #include "server/grpc_server.h"
 
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/generic/callback_generic_service.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/service_type.h>
 #include <grpcpp/resource_quota.h>
@@ -17,6 +18,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "proto/wire_limits.h"
+#include "server/batch_service.h"
+#include "server/signer_service.h"
 
 namespace stampede {
 namespace {
@@ -61,9 +64,11 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Address address, c
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   std::unique_ptr<GrpcServer> server(new GrpcServer);
   server->signer_ = NewSignerService(backend);
+  server->batches_ = NewBatchService(backend);
 
   grpc::ServerBuilder builder;
   builder.RegisterService(server->signer_.get());
+  builder.RegisterCallbackGenericService(server->batches_.get());
   builder.SetMaxReceiveMessageSize(kMaxRequestBytes);
   // gRPC inflates a whole request, outside any quota, before it looks at the size.
   for (const auto algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP}) {

@@ -6,11 +6,13 @@
 #include "batching/clock.h"
 #include "server/access/server_tls.h"
 #include "server/address.h"
-#include "server/signer_service.h"
+#include "server/backend.h"
 
 namespace grpc {
+class CallbackGenericService;
 class Server;
-}
+class Service;
+}  // namespace grpc
 
 namespace stampede {
 
@@ -42,6 +44,7 @@ class GrpcServer {
 
   Address address_;
   std::unique_ptr<grpc::Service> signer_;
+  std::unique_ptr<grpc::CallbackGenericService> batches_;
   std::unique_ptr<grpc::Server> server_;
 };
 

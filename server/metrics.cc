@@ -97,6 +97,9 @@ void Metrics::AddCallSeries() {
   refused_full_ = &refused.Add({{"reason", "queue_full"}});
   refused_draining_ = &refused.Add({{"reason", "draining"}});
   refused_engine_failed_ = &refused.Add({{"reason", "engine_failed"}});
+  unread_batches_ = &Family(registry_, BuildCounter(), "requests_refused_unread_total",
+                            "Batch calls refused in a flood, whose items were estimated.")
+                         .Add({});
   bytes_in_flight_ = &Family(registry_, BuildGauge(), "in_flight_bytes",
                              "Requests and replies of the calls whose replies have not been sent.")
                           .Add({});

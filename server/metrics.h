@@ -50,6 +50,7 @@ class Metrics : public DispatchObserver {
   void RecordCall(Method method, absl::StatusCode code, Duration latency);
   void RecordItems(Purpose operation, const Tally& tally);
   void RecordRefusal(Admission admission, int items);
+  void RecordUnreadBatch() { unread_batches_->Increment(); }
 
   // After each look at the key folders.
   void RecordKeys(int loaded, int in_error);
@@ -90,7 +91,7 @@ class Metrics : public DispatchObserver {
   std::array<MethodSeries, kMethodNames.size()> methods_;
   std::vector<EngineKindSeries> kinds_;  // By EngineKind; the GPUs' only if there are some.
   std::vector<prometheus::Gauge*> engine_healthy_;
-  prometheus::Counter *refused_full_, *refused_draining_, *refused_engine_failed_;
+  prometheus::Counter *refused_full_, *refused_draining_, *refused_engine_failed_, *unread_batches_;
   prometheus::Counter *expired_, *cancelled_, *failed_checks_;
   prometheus::Counter* lost_audit_lines_;
   prometheus::Gauge* bytes_in_flight_;

@@ -11,6 +11,7 @@
 #include "server/audit/audit_log.h"
 #include "server/audit/line_writer.h"
 #include "server/byte_budget.h"
+#include "server/flood_watch.h"
 #include "server/gate.h"
 #include "server/grpc_server.h"
 #include "server/http_server.h"
@@ -94,11 +95,12 @@ absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
   // Until here there is nothing to finish, and these signals simply end the process.
   CatchStopSignals();
   const Gate gate(configuration.access(), audit);
+  FloodWatch floods(clock);
   const auto grpc = GrpcServer::Start(
       options.grpc_address, configuration.tls(),
       {.limit = options.max_connection_age,
        .grace = kOldConnectionGrace + options.dispatch.max_batch_delay.value_or(Duration())},
-      {gate, configuration.keys(), engines, dispatcher, bytes, supervisor, audit});
+      {gate, configuration.keys(), engines, dispatcher, bytes, floods, supervisor, audit});
   if (!grpc.ok()) return grpc.status();
   serving = true;
   LOG(INFO) << "Serving gRPC on " << (*grpc)->address().ToString() << " and HTTP on "

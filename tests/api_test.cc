@@ -11,6 +11,7 @@
 #include "rsa/public_key_encoding.h"
 #include "rsa/test_keys.h"
 #include "tests/server_fixture.h"
+#include "tests/slow_call.h"
 
 namespace stampede {
 namespace {
@@ -197,6 +198,26 @@ TEST_F(ApiTest, RequestHasAtMost4MiB) {
   EXPECT_EQ(client->Call("Sign", request).reason, "MESSAGE_TOO_LONG");
   request.mutable_message()->push_back('m');
   EXPECT_EQ(client->Call("Sign", request).code, grpc::RESOURCE_EXHAUSTED);
+}
+
+TEST_F(ApiTest, BatchHasAtMost4MiBToo) {
+  // Each is one unknown field, whose tag and length take 5 bytes.
+  const std::string filler((4 << 20) - 5, 'x');
+  EXPECT_EQ(client->Call("BatchSign", "\x7a\xfb\xff\xff\x01" + filler).reason, "EMPTY_BATCH");
+  EXPECT_EQ(client->Call("BatchSign", "\x7a\xfc\xff\xff\x01" + filler + "x").code,
+            grpc::RESOURCE_EXHAUSTED);
+}
+
+TEST_F(ApiTest, BatchCallWithNoRequestIsAnEmptyBatch) {
+  SlowCall call(*client, "BatchSign");
+  call.EndWithoutRequest();
+  EXPECT_THAT(call.Await(), FailsWith(grpc::INVALID_ARGUMENT, "EMPTY_BATCH"));
+}
+
+TEST_F(ApiTest, UnknownMethodIsUnimplemented) {
+  for (const char* method : {"BatchVerify", "BatchSignMore", "/other.Service/BatchSign"}) {
+    EXPECT_EQ(client->Call(method, "").code, grpc::UNIMPLEMENTED) << method;
+  }
 }
 
 TEST_F(ApiTest, GetKeyDescribesEveryVersion) {

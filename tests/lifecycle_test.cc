@@ -14,6 +14,7 @@
 #include "rsa/test_keys.h"
 #include "server/serve.h"
 #include "tests/server_fixture.h"
+#include "tests/slow_call.h"
 #include "tests/unread_calls.h"
 
 namespace stampede {
@@ -171,6 +172,16 @@ TEST_F(LifecycleTest, OpenWatchAndSlowHttpClientDoNotHoldUpTheShutdown) {
   });
   EXPECT_THAT(HttpGet("/readyz"), StartsWith("HTTP/1.1 200"));
   EXPECT_EQ(server->Stop(), 0);  // Held up, it would end by SIGALRM.
+}
+
+TEST_F(LifecycleTest, BatchThatNeverArrivesIsNotCountedAndDoesNotHoldUpTheShutdown) {
+  Start();
+  const SlowCall stalled(*client, "BatchSign");
+  SlowCall(*client, "BatchSign");  // Cancelled at once.
+  EXPECT_EQ(client->Call("BatchSign", std::string(8 << 20, 'x')).code, grpc::RESOURCE_EXHAUSTED);
+  EXPECT_EQ(client->Call("BatchSign", Repeated(SignRequestFor("jwt"), 2)).code, grpc::OK);
+  EXPECT_EQ(Metric(R"(request_duration_seconds_count{method="BatchSign"})"), 1);
+  EXPECT_EQ(server->Stop(), 0);
 }
 
 TEST_F(LifecycleTest, OldConnectionIsReplacedAndNoCallFails) {

@@ -22,6 +22,7 @@ using ::testing::StartsWith;
 
 constexpr char kQueueDepth[] = R"(queue_depth{engine="cpu"})";
 constexpr char kRefused[] = R"(refused_items_total{reason="queue_full"})";
+constexpr char kUnread[] = "requests_refused_unread_total";
 constexpr int kMebibyte = 1 << 20;
 
 // A batch of `count` empty items.
@@ -84,19 +85,54 @@ TEST_F(OverloadTest, FullQueueRefusesWithoutLookingAtTheItemsAndMemoryStaysFlat)
   AwaitMetric(kQueueDepth, 2);
   const int before = PeakMebibytes();
   const std::string batch = Repeated(SignRequestFor("jwt"), 4096).SerializeAsString();
-  for (int i = 0; i < 500; ++i) {
-    ASSERT_THAT(client->Call("BatchSign", batch),
-                FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
-  }
+  EXPECT_EQ(client->Call("BatchSign", batch).reason, "QUEUE_FULL");
   // Decoded, these would each fail alone.
   EXPECT_THAT(client->Call("BatchSign", EmptyItems(3)),
               FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
   EXPECT_EQ(client->Call("BatchSign", EmptyItems(4097)).reason, "BATCH_TOO_LARGE");
+  EXPECT_EQ(Metric(kUnread), 0);
+  for (int i = 1; i < 500; ++i) {
+    ASSERT_THAT(client->Call("BatchSign", batch),
+                FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
+  }
   EXPECT_EQ(Metric(kRefused), 500 * 4096 + 3);
   EXPECT_THAT(HttpGet("/readyz"), StartsWith("HTTP/1.1 200"));
   ExpectGrowthBelow(32, before);
   EXPECT_EQ(server->Stop(), 0);
   EXPECT_EQ(accepted.get().code, grpc::OK);
+}
+
+TEST_F(OverloadTest, FloodIsRefusedUnreadAndOnlyWhileItLasts) {
+  Start({"--max-queue", "2", "--max-batch-size", "4", "--max-batch-delay", "1h"});
+  const auto sign = [](const RawClient& caller, int items) {
+    return std::async(std::launch::async, [&caller, items] {
+      return caller.Call("BatchSign", Repeated(SignRequestFor("jwt"), items)).code;
+    });
+  };
+  std::future<grpc::StatusCode> first = sign(*client, 2);
+  AwaitMetric(kQueueDepth, 2);
+
+  const std::string batch =
+      Repeated(SignRequestFor("jwt", std::string(60'000, 'x')), 64).SerializeAsString();
+  int calls = 0;
+  for (; calls < 500 && Metric(kUnread) < 3; ++calls) {
+    ASSERT_THAT(client->Call("BatchSign", batch),
+                FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
+  }
+  EXPECT_EQ(Metric(kUnread), 3);
+  EXPECT_EQ(Metric(kRefused), calls * 64);
+  EXPECT_EQ(Metric(R"(operations_total{code="RESOURCE_EXHAUSTED",engine="none",operation="sign"})"),
+            calls * 64);
+  EXPECT_EQ(Metric(R"(requests_total{code="RESOURCE_EXHAUSTED",method="BatchSign"})"), calls);
+
+  const RawClient other(server->grpc_address());
+  std::future<grpc::StatusCode> second = sign(other, 1);
+  AwaitMetric(kQueueDepth, 3);
+  // Only a request that was read can get this answer.
+  EXPECT_TRUE(Eventually([&] { return client->Call("BatchSign", "").reason == "EMPTY_BATCH"; }));
+  EXPECT_EQ(server->Stop(), 0);
+  EXPECT_EQ(first.get(), grpc::OK);
+  EXPECT_EQ(second.get(), grpc::OK);
 }
 
 TEST_F(OverloadTest, CancelledCallIsDroppedBeforeItRuns) {
@@ -236,11 +272,15 @@ TEST_F(OverloadTest, CompressedRequestIsRefusedWithoutBeingInflated) {
   const int before = PeakMebibytes();
   const auto stub = v1::SignerService::NewStub(client->channel());
   for (const auto algorithm : {GRPC_COMPRESS_GZIP, GRPC_COMPRESS_DEFLATE}) {
-    grpc::ClientContext context;
-    context.set_compression_algorithm(algorithm);
+    grpc::ClientContext single, batch;
+    single.set_compression_algorithm(algorithm);
+    batch.set_compression_algorithm(algorithm);
     v1::SignResponse response;
+    v1::BatchSignResponse results;
     const v1::SignRequest request = SignRequestFor("jwt", std::string(100 * kMebibyte, 'x'));
-    EXPECT_EQ(stub->Sign(&context, request, &response).error_code(), grpc::UNIMPLEMENTED);
+    EXPECT_EQ(stub->Sign(&single, request, &response).error_code(), grpc::UNIMPLEMENTED);
+    EXPECT_EQ(stub->BatchSign(&batch, Repeated(request, 1), &results).error_code(),
+              grpc::UNIMPLEMENTED);
   }
   ExpectGrowthBelow(32, before);
 }

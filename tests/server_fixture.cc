@@ -23,6 +23,18 @@ std::ostream& operator<<(std::ostream& out, const Outcome& outcome) {
   return out << outcome.code << " " << outcome.reason << ": " << outcome.message;
 }
 
+Outcome OutcomeOf(const grpc::Status& status, const grpc::ClientContext& context,
+                  const grpc::ByteBuffer& reply) {
+  Outcome outcome = {.code = status.error_code(), .message = status.error_message()};
+  for (const auto& [name, value] : context.GetServerTrailingMetadata()) {
+    if (name == "stampede-reason") outcome.reason.assign(value.begin(), value.end());
+  }
+  if (grpc::Slice bytes; reply.DumpToSingleSlice(&bytes).ok()) {
+    outcome.reply.assign(bytes.begin(), bytes.end());
+  }
+  return outcome;
+}
+
 RawClient::RawClient(const std::string& address,
                      const std::shared_ptr<grpc::ChannelCredentials>& credentials,
                      std::vector<std::string> authorization)
@@ -46,16 +58,7 @@ Outcome RawClient::Call(const std::string& method, const std::string& request,
       absl::StrContains(method, '/') ? method : "/stampede.v1.SignerService/" + method;
   grpc::GenericStub(channel_).UnaryCall(&context, path, {}, &in, &out,
                                         [done](const grpc::Status& s) { done->set_value(s); });
-  const grpc::Status status = done->get_future().get();
-
-  Outcome outcome = {.code = status.error_code(), .message = status.error_message()};
-  for (const auto& [name, value] : context.GetServerTrailingMetadata()) {
-    if (name == "stampede-reason") outcome.reason.assign(value.begin(), value.end());
-  }
-  if (grpc::Slice reply; out.DumpToSingleSlice(&reply).ok()) {
-    outcome.reply.assign(reply.begin(), reply.end());
-  }
-  return outcome;
+  return OutcomeOf(done->get_future().get(), context, out);
 }
 
 const PrivateKey& OldJwtKey() { return *TestKey(1024, 1024, 65537, 1); }

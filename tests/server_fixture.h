@@ -25,6 +25,8 @@ struct Outcome {
   std::string reply;
 };
 std::ostream& operator<<(std::ostream& out, const Outcome& outcome);
+Outcome OutcomeOf(const grpc::Status& status, const grpc::ClientContext& context,
+                  const grpc::ByteBuffer& reply);
 
 MATCHER_P2(FailsWith, code, reason, "") { return arg.code == code && arg.reason == reason; }
 

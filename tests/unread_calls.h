@@ -30,9 +30,9 @@ class UnreadCalls {
       Call& call = calls_.emplace_back();
       call.stream = stub_.PrepareCall(&call.context, method_, &events_);
       call.stream->StartCall(this);
-      AwaitEvent();
+      CHECK(AwaitEvent());
       call.stream->WriteLast(grpc::ByteBuffer(&request_, 1), {}, this);
-      AwaitEvent();
+      AwaitEvent();  // It fails if the call was refused on its headers.
     }
   }
 
@@ -52,10 +52,11 @@ class UnreadCalls {
     return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
   }
 
-  void AwaitEvent() {
+  bool AwaitEvent() {
     void* tag = nullptr;
     bool ok = false;
-    CHECK(events_.Next(&tag, &ok) && ok);
+    CHECK(events_.Next(&tag, &ok));
+    return ok;
   }
 
   grpc::GenericStub stub_;

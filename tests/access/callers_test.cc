@@ -3,6 +3,7 @@
 #include <google/protobuf/descriptor.h>
 
 #include "tests/access/secure_server.h"
+#include "tests/slow_call.h"
 
 namespace stampede {
 namespace {
@@ -53,6 +54,13 @@ TEST_F(CallersTest, ACertificateOrATokenWithAccessMayCallEverything) {
 TEST_F(CallersTest, NoIdentityMayOnlyAskForHealth) {
   ExpectEachRpcFails(Caller(), grpc::UNAUTHENTICATED, "UNAUTHENTICATED");
   EXPECT_EQ(Caller().Call("/grpc.health.v1.Health/Check", "").reply, "\x08\x01");  // SERVING.
+}
+
+TEST_F(CallersTest, NoIdentityGetsABatchRefusedBeforeItIsSent) {
+  for (const char* method : {"BatchSign", "BatchDecrypt", "BatchBlindSign"}) {
+    EXPECT_THAT(SlowCall(Caller(), method).Await(),
+                FailsWith(grpc::UNAUTHENTICATED, "UNAUTHENTICATED"));
+  }
 }
 
 TEST_F(CallersTest, AnUntrustedOrExpiredCertificateFailsTheHandshake) {

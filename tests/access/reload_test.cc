@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "tests/access/secure_server.h"
+#include "tests/slow_call.h"
 
 namespace stampede {
 namespace {
@@ -30,6 +31,23 @@ TEST_F(ReloadTest, NewRulesReachOpenConnectionsAndBadOnesDoNot) {
   ASSERT_TRUE(server->AwaitLog(R"("subject":"access","action":"changed")"));
   EXPECT_EQ(Sign(caller), grpc::PERMISSION_DENIED);
   EXPECT_EQ(Sign(caller, "other"), grpc::OK);
+}
+
+TEST_F(ReloadTest, ABatchThatIsSentSlowlyKeepsNoWithdrawnRight) {
+  const RawClient caller = Caller(client_ca_.IssueClient(kMember));
+  const std::string batch = Repeated(SignRequestFor("jwt"), 1).SerializeAsString();
+  SlowCall in_time(caller, "BatchSign"), late(caller, "BatchSign");
+  const auto code_of_item = [&](SlowCall& call) {
+    call.Send(batch);
+    v1::BatchSignResponse reply;
+    const bool has_item = reply.ParseFromString(call.Await().reply) && reply.results_size() == 1;
+    return has_item ? reply.results(0).error().code() : grpc::UNKNOWN;
+  };
+  EXPECT_EQ(code_of_item(in_time), grpc::OK);
+  Reload("access.yaml",
+         absl::StrReplaceAll(SecureOptions().files["access.yaml"], {{"jwt", "other"}}), "access",
+         "changed");
+  EXPECT_EQ(code_of_item(late), grpc::PERMISSION_DENIED);
 }
 
 TEST_F(ReloadTest, HandshakesUseTheOldPairUntilBothFilesAreNew) {

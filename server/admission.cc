@@ -1,0 +1,79 @@
+#include "server/admission.h"
+
+#include <cstdint>
+#include <optional>
+
+#include "server/errors.h"
+#include "server/tally.h"
+#include "server/wire.h"
+
+namespace stampede {
+namespace {
+
+void RecordShedItems(Purpose purpose, int items, Metrics& metrics) {
+  Tally tally;
+  tally.Add(std::nullopt, reason::kQueueFull.code, items);
+  metrics.RecordItems(purpose, tally);
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Grants>> Authenticate(Exchange& exchange,
+                                                           const Backend& backend) {
+  auto grants = backend.gate.Authenticate(exchange.context(), exchange.method_name());
+  if (grants.ok()) exchange.Identify((*grants)->identity());
+  return grants;
+}
+
+absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend& backend) {
+  const std::optional<FloodWatch::Forecast> forecast = backend.floods.ForecastOf(exchange.caller());
+  if (!forecast) return absl::OkStatus();
+  const bool fits = exchange.MayFit(backend.bytes);
+  // The batches ahead of it count, or any room would draw in all that come during a round trip.
+  const int64_t items = int64_t{forecast->items} * (forecast->batches_coming + 1);
+  if (fits && !backend.dispatcher.PlainlyFull(exchange.caller(), items)) return absl::OkStatus();
+
+  RecordShedItems(purpose, forecast->items, backend.metrics);
+  backend.metrics.RecordRefusal(Admission::kQueueFull, forecast->items);
+  backend.metrics.RecordUnreadBatch();
+  return fits ? ErrorFor(Admission::kQueueFull) : TooManyBytes();
+}
+
+absl::Status ShedUndecoded(const Exchange& exchange, Shape shape, Purpose purpose,
+                           const Backend& backend) {
+  const bool fits = exchange.MayFit(backend.bytes);
+  if (fits && !backend.dispatcher.crowded()) return absl::OkStatus();
+  const int items = shape == Shape::kSingle ? 1 : CountBatch(exchange.request());
+  if (fits && !backend.dispatcher.PlainlyFull(exchange.caller(), items)) return absl::OkStatus();
+
+  RecordShedItems(purpose, items, backend.metrics);
+  RecordRefusal(exchange, shape, Admission::kQueueFull, items, backend);
+  return fits ? ErrorFor(Admission::kQueueFull) : TooManyBytes();
+}
+
+void RecordRefusal(const Exchange& exchange, Shape shape, Admission refusal, int items,
+                   const Backend& backend) {
+  backend.metrics.RecordRefusal(refusal, items);
+  if (shape == Shape::kBatch && refusal == Admission::kQueueFull) {
+    backend.floods.RecordRefusal(exchange.caller(), items, exchange.request().size());
+  }
+}
+
+absl::Status ErrorFor(Admission refusal) {
+  if (refusal == Admission::kQueueFull) {
+    return Error(reason::kQueueFull,
+                 "the queue, or the caller's share of it, is full; back off and try again");
+  }
+  if (refusal == Admission::kDraining) {
+    return Error(reason::kDraining, "the server is shutting down; try another");
+  }
+  return Error(reason::kEngineFailed, "an engine of this server has failed; try another server");
+}
+
+absl::Status TooManyBytes() {
+  return Error(
+      reason::kQueueFull,
+      "too many bytes of requests and unread replies are in flight; back off and try again");
+}
+
+}  // namespace stampede

@@ -1,0 +1,105 @@
+#include "server/flood_watch.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "batching/fakes.h"
+
+namespace stampede {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::FieldsAre;
+using ::testing::Optional;
+
+constexpr CallerId kFlooder = 1, kOther = 2;
+constexpr size_t kMebibyte = 1 << 20;
+
+class FloodWatchTest : public testing::Test {
+ protected:
+  void Refuse(int mebibytes, int items = 100, CallerId caller = kFlooder) {
+    for (int i = 0; i < mebibytes; ++i) watch.RecordRefusal(caller, items, kMebibyte);
+  }
+
+  FakeClock clock;
+  FloodWatch watch{clock};
+};
+
+TEST_F(FloodWatchTest, FloodBeginsPastTheBurst) {
+  Refuse(16);
+  EXPECT_EQ(watch.ForecastOf(kFlooder), std::nullopt);
+  watch.RecordRefusal(kFlooder, 7, 1);
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(7, 0)));
+}
+
+TEST_F(FloodWatchTest, RefusalsWithinTheRateAreNeverAFlood) {
+  for (int step = 0; step < 1000; ++step) {
+    Refuse(8);
+    ASSERT_EQ(watch.ForecastOf(kFlooder), std::nullopt);
+    clock.Advance(250ms);
+  }
+}
+
+TEST_F(FloodWatchTest, QuietTimeSavesUpNoMoreThanTheBurst) {
+  Refuse(1);
+  clock.Advance(1h);
+  Refuse(17);
+  EXPECT_NE(watch.ForecastOf(kFlooder), std::nullopt);
+}
+
+TEST_F(FloodWatchTest, FloodEndsWhenTheRateHasCaughtUp) {
+  Refuse(16 + 8);
+  clock.Advance(250ms - 1ns);
+  EXPECT_NE(watch.ForecastOf(kFlooder), std::nullopt);
+  clock.Advance(1ns);
+  EXPECT_EQ(watch.ForecastOf(kFlooder), std::nullopt);
+}
+
+TEST_F(FloodWatchTest, HugeFloodLeavesNoLastingDebt) {
+  Refuse(10'000);
+  clock.Advance(2s);
+  Refuse(16);
+  EXPECT_EQ(watch.ForecastOf(kFlooder), std::nullopt);
+}
+
+TEST_F(FloodWatchTest, SmallCallersAddUpToAFlood) {
+  for (CallerId caller = 100; caller < 116; ++caller) Refuse(1, 5, caller);
+  Refuse(1, 9, kOther);
+  EXPECT_THAT(watch.ForecastOf(kOther), Optional(FieldsAre(9, 0)));
+}
+
+TEST_F(FloodWatchTest, CallersWhoWereNotRefusedHaveNoForecast) {
+  Refuse(20);
+  // So many that some share the flooder's account.
+  for (CallerId caller = kOther; caller < 100'000; ++caller) {
+    ASSERT_EQ(watch.ForecastOf(caller), std::nullopt) << caller;
+  }
+}
+
+TEST_F(FloodWatchTest, CallersRefusalIsForgottenWhileTheFloodGoesOn) {
+  // A few tries, since two callers may share an account, and the later then displaces the earlier.
+  for (CallerId other = kOther; other < kOther + 4; ++other) {
+    Refuse(1);
+    clock.Advance(1s - 1ns);
+    Refuse(32, 5, other);
+    if (!watch.ForecastOf(kFlooder)) continue;
+    clock.Advance(1ns);
+    EXPECT_EQ(watch.ForecastOf(kFlooder), std::nullopt);
+    EXPECT_NE(watch.ForecastOf(other), std::nullopt);
+    return;
+  }
+  FAIL() << "the refusal was forgotten early";
+}
+
+TEST_F(FloodWatchTest, CountsBatchesThatBeganToArriveBeforeTheFloodToo) {
+  const FloodWatch::Arrival early(watch, kFlooder);
+  Refuse(20);
+  {
+    const FloodWatch::Arrival late(watch, kFlooder);
+    EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 2)));
+  }
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 1)));
+}
+
+}  // namespace
+}  // namespace stampede
