@@ -1,6 +1,5 @@
 #include "server/admission.h"
 
-#include <cstdint>
 #include <optional>
 
 #include "server/errors.h"
@@ -29,9 +28,9 @@ absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend
   const std::optional<FloodWatch::Forecast> forecast = backend.floods.ForecastOf(exchange.caller());
   if (!forecast) return absl::OkStatus();
   const bool fits = exchange.MayFit(backend.bytes);
-  // The batches ahead of it count, or any room would draw in all that come during a round trip.
-  const int64_t items = int64_t{forecast->items} * (forecast->batches_coming + 1);
-  if (fits && !backend.dispatcher.PlainlyFull(exchange.caller(), items)) return absl::OkStatus();
+  if (fits && !backend.dispatcher.PlainlyFull(exchange.caller(), forecast->room_needed)) {
+    return absl::OkStatus();
+  }
 
   RecordShedItems(purpose, forecast->items, backend.metrics);
   backend.metrics.RecordRefusal(Admission::kQueueFull, forecast->items);

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "server/admission.h"
-#include "server/errors.h"
 #include "server/exchange.h"
 #include "server/operation_rpc.h"
 #include "server/operations.h"
+#include "server/wire.h"
 
 namespace stampede {
 namespace {
@@ -39,7 +39,7 @@ class BatchReactor final : public grpc::ServerGenericBidiReactor {
       Operate<Operation>(TakeExchange(), Shape::kBatch, backend_);
     } else {
       // Nobody hears this if the caller has left or gRPC has refused the request's size.
-      TakeExchange().FailUncounted(Error(reason::kEmptyBatch, "the call has no request"));
+      TakeExchange().FailUncounted(BadBatchSize(0));
     }
     arrival_.reset();
   }

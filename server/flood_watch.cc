@@ -12,6 +12,8 @@ constexpr Duration TimeToPayOff(int64_t bytes) {
 }
 constexpr Duration kBurst = TimeToPayOff(FloodWatch::kBurstBytes);
 
+int64_t PeriodOf(Time time) { return time.time_since_epoch() / FloodWatch::kMemory; }
+
 }  // namespace
 
 size_t FloodWatch::AccountOf(CallerId caller) { return absl::HashOf(caller) % kAccounts; }
@@ -33,12 +35,29 @@ std::optional<FloodWatch::Forecast> FloodWatch::ForecastOf(CallerId caller) cons
   const Account& account = accounts_[AccountOf(caller)];
   const bool flood = paid_off_at_ > now + kBurst;
   if (!flood || account.refused_caller != caller || account.forgotten_at <= now) return {};
-  return Forecast{account.refused_items, account.batches_coming};
+  int64_t batches = 1;
+  for (const Cohort& cohort : account.arriving) {
+    if (cohort.period >= PeriodOf(now) - 1) batches += cohort.batches;
+  }
+  return Forecast{account.refused_items, batches * account.refused_items};
 }
 
-void FloodWatch::AddComing(CallerId caller, int batches) {
-  const std::lock_guard lock(mutex_);
-  accounts_[AccountOf(caller)].batches_coming += batches;
+FloodWatch::Cohort& FloodWatch::CohortOf(CallerId caller, int64_t period) {
+  return accounts_[AccountOf(caller)].arriving[period % 2];
+}
+
+FloodWatch::Arrival::Arrival(FloodWatch& watch, CallerId caller) : watch_(watch), caller_(caller) {
+  const std::lock_guard lock(watch_.mutex_);
+  period_ = PeriodOf(watch_.clock_.Now());  // Under the lock, so that periods never go back.
+  Cohort& cohort = watch_.CohortOf(caller_, period_);
+  if (cohort.period != period_) cohort = {.period = period_};
+  ++cohort.batches;
+}
+
+FloodWatch::Arrival::~Arrival() {
+  const std::lock_guard lock(watch_.mutex_);
+  Cohort& cohort = watch_.CohortOf(caller_, period_);
+  if (cohort.period == period_) --cohort.batches;
 }
 
 }  // namespace stampede

@@ -24,23 +24,25 @@ class FloodWatch {
   static constexpr std::chrono::seconds kMemory{1};
 
   struct Forecast {
-    int items = 0;           // In each of the caller's batches.
-    int batches_coming = 0;  // Those with a live Arrival.
+    int items = 0;  // In the caller's next batch.
+    // Also for its batches that are arriving, or any room would draw in all that come during a
+    // round trip.
+    int64_t room_needed = 0;
   };
 
-  // Counts a batch from its headers until it is queued or refused.
+  // Counts a batch from its headers until it is queued or refused. One that stalls stops counting
+  // after one to two times kMemory.
   class Arrival {
    public:
-    Arrival(FloodWatch& watch, CallerId caller) : watch_(watch), caller_(caller) {
-      watch_.AddComing(caller_, 1);
-    }
+    Arrival(FloodWatch& watch, CallerId caller);
     Arrival(const Arrival&) = delete;
     Arrival& operator=(const Arrival&) = delete;
-    ~Arrival() { watch_.AddComing(caller_, -1); }
+    ~Arrival();
 
    private:
     FloodWatch& watch_;
     const CallerId caller_;
+    int64_t period_ = 0;
   };
 
   // `clock` outlives it.
@@ -52,10 +54,15 @@ class FloodWatch {
   std::optional<Forecast> ForecastOf(CallerId caller) const;
 
  private:
-  // Callers are hashed to a fixed number of these. The last refusal says whose it was, so a caller
-  // never answers for another's.
+  // The live Arrivals that began in one period of kMemory.
+  struct Cohort {
+    int64_t period = 0;
+    int batches = 0;
+  };
+  // Callers are hashed to a fixed number of these. Those who share one share its arrivals, but the
+  // last refusal says whose it was.
   struct Account {
-    int batches_coming = 0;
+    std::array<Cohort, 2> arriving;  // Of even and odd periods.
     CallerId refused_caller = 0;
     int refused_items = 0;
     Time forgotten_at = Time::min();
@@ -63,7 +70,8 @@ class FloodWatch {
   static constexpr size_t kAccounts = 1024;
   static size_t AccountOf(CallerId caller);
 
-  void AddComing(CallerId caller, int batches);
+  // With `mutex_` held.
+  Cohort& CohortOf(CallerId caller, int64_t period);
 
   const Clock& clock_;
   mutable std::mutex mutex_;

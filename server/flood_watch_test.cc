@@ -29,7 +29,7 @@ TEST_F(FloodWatchTest, FloodBeginsPastTheBurst) {
   Refuse(16);
   EXPECT_EQ(watch.ForecastOf(kFlooder), std::nullopt);
   watch.RecordRefusal(kFlooder, 7, 1);
-  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(7, 0)));
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(7, 7)));
 }
 
 TEST_F(FloodWatchTest, RefusalsWithinTheRateAreNeverAFlood) {
@@ -65,7 +65,7 @@ TEST_F(FloodWatchTest, HugeFloodLeavesNoLastingDebt) {
 TEST_F(FloodWatchTest, SmallCallersAddUpToAFlood) {
   for (CallerId caller = 100; caller < 116; ++caller) Refuse(1, 5, caller);
   Refuse(1, 9, kOther);
-  EXPECT_THAT(watch.ForecastOf(kOther), Optional(FieldsAre(9, 0)));
+  EXPECT_THAT(watch.ForecastOf(kOther), Optional(FieldsAre(9, 9)));
 }
 
 TEST_F(FloodWatchTest, CallersWhoWereNotRefusedHaveNoForecast) {
@@ -96,9 +96,22 @@ TEST_F(FloodWatchTest, CountsBatchesThatBeganToArriveBeforeTheFloodToo) {
   Refuse(20);
   {
     const FloodWatch::Arrival late(watch, kFlooder);
-    EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 2)));
+    EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 300)));
   }
-  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 1)));
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 200)));
+}
+
+TEST_F(FloodWatchTest, StalledBatchStopsCountingAndItsEndChangesNothing) {
+  std::optional<FloodWatch::Arrival> stalled(std::in_place, watch, kFlooder);
+  clock.Advance(2s - 1ns);
+  Refuse(20);
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 200)));
+  clock.Advance(1ns);
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 100)));
+  const FloodWatch::Arrival fresh(watch, kFlooder);
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 200)));
+  stalled.reset();
+  EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 200)));
 }
 
 }  // namespace

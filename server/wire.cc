@@ -172,6 +172,10 @@ absl::Status SplitBatch(ByteView message, PerItem<ByteView>& requests) {
     }
   });
   if (!status.ok() || (0 < count && count <= kMaxBatchItems)) return status;
+  return BadBatchSize(count);
+}
+
+absl::Status BadBatchSize(int count) {
   return Error(count == 0 ? reason::kEmptyBatch : reason::kBatchTooLarge, "requests has ", count,
                " items; a batch has 1 to ", kMaxBatchItems);
 }

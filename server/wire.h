@@ -54,6 +54,8 @@ absl::Status Decode(ByteView message, DecryptFields& fields);
 absl::Status Decode(ByteView message, BlindSignFields& fields);
 // Finds the 1 to kMaxBatchItems requests in a batch's envelope.
 absl::Status SplitBatch(ByteView message, PerItem<ByteView>& requests);
+// SplitBatch's error for a count outside that range.
+absl::Status BadBatchSize(int count);
 // How many SplitBatch would find, without allocating. 0 if it would fail.
 int CountBatch(ByteView message);
 

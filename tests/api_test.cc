@@ -211,7 +211,9 @@ TEST_F(ApiTest, BatchHasAtMost4MiBToo) {
 TEST_F(ApiTest, BatchCallWithNoRequestIsAnEmptyBatch) {
   SlowCall call(*client, "BatchSign");
   call.EndWithoutRequest();
-  EXPECT_THAT(call.Await(), FailsWith(grpc::INVALID_ARGUMENT, "EMPTY_BATCH"));
+  const Outcome outcome = call.Await();
+  EXPECT_THAT(outcome, FailsWith(grpc::INVALID_ARGUMENT, "EMPTY_BATCH"));
+  EXPECT_EQ(outcome.message, "requests has 0 items; a batch has 1 to 4096");
 }
 
 TEST_F(ApiTest, UnknownMethodIsUnimplemented) {

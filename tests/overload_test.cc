@@ -12,6 +12,7 @@
 #include "absl/time/clock.h"
 #include "stampede/v1/signer.grpc.pb.h"
 #include "tests/server_fixture.h"
+#include "tests/slow_call.h"
 #include "tests/unread_calls.h"
 
 namespace stampede {
@@ -102,50 +103,79 @@ TEST_F(OverloadTest, FullQueueRefusesWithoutLookingAtTheItemsAndMemoryStaysFlat)
   EXPECT_EQ(accepted.get().code, grpc::OK);
 }
 
-TEST_F(OverloadTest, FloodIsRefusedUnreadAndOnlyWhileItLasts) {
-  Start({"--max-queue", "2", "--max-batch-size", "4", "--max-batch-delay", "1h"});
-  const auto sign = [](const RawClient& caller, int items) {
+// `client` has filled the queue with half a batch, and flooded it until it was refused unread.
+class FloodTest : public OverloadTest {
+ protected:
+  static constexpr int kItems = 64;
+
+  void SetUp() override {
+    OverloadTest::SetUp();
+    Start({"--max-queue", "2", "--max-batch-size", "4", "--max-batch-delay", "1h"});
+    queued = SignLater(*client, 2);
+    AwaitMetric(kQueueDepth, 2);
+    const std::string batch =
+        Repeated(SignRequestFor("jwt", std::string(60'000, 'x')), kItems).SerializeAsString();
+    const auto refused = FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL");
+    while (calls < 500 && Metric(kUnread) == 0) {
+      // Their headers go first, so that all are read and the flood lasts.
+      std::deque<SlowCall> round;
+      for (int i = 0; i < 16; ++i) round.emplace_back(*client, "BatchSign");
+      for (SlowCall& call : round) call.Send(batch);
+      for (SlowCall& call : round) EXPECT_THAT(call.Await(), refused);
+      EXPECT_THAT(client->Call("BatchSign", batch), refused);
+      calls += 17;
+    }
+    EXPECT_GT(Metric(kUnread), 0);
+  }
+
+  static std::future<grpc::StatusCode> SignLater(const RawClient& caller, int items) {
     return std::async(std::launch::async, [&caller, items] {
       return caller.Call("BatchSign", Repeated(SignRequestFor("jwt"), items)).code;
     });
-  };
-  std::future<grpc::StatusCode> first = sign(*client, 2);
-  AwaitMetric(kQueueDepth, 2);
-
-  const std::string batch =
-      Repeated(SignRequestFor("jwt", std::string(60'000, 'x')), 64).SerializeAsString();
-  int calls = 0;
-  for (; calls < 500 && Metric(kUnread) < 3; ++calls) {
-    ASSERT_THAT(client->Call("BatchSign", batch),
-                FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
   }
-  EXPECT_EQ(Metric(kUnread), 3);
-  EXPECT_EQ(Metric(kRefused), calls * 64);
+
+  std::future<grpc::StatusCode> queued;
+  int calls = 0;
+};
+
+TEST_F(FloodTest, IsCountedAndSparesOthersAndEnds) {
+  EXPECT_EQ(Metric(kRefused), calls * kItems);
   EXPECT_EQ(Metric(R"(operations_total{code="RESOURCE_EXHAUSTED",engine="none",operation="sign"})"),
-            calls * 64);
+            calls * kItems);
   EXPECT_EQ(Metric(R"(requests_total{code="RESOURCE_EXHAUSTED",method="BatchSign"})"), calls);
 
   const RawClient other(server->grpc_address());
-  std::future<grpc::StatusCode> second = sign(other, 1);
+  std::future<grpc::StatusCode> others = SignLater(other, 1);
   AwaitMetric(kQueueDepth, 3);
   // Only a request that was read can get this answer.
   EXPECT_TRUE(Eventually([&] { return client->Call("BatchSign", "").reason == "EMPTY_BATCH"; }));
   EXPECT_EQ(server->Stop(), 0);
-  EXPECT_EQ(first.get(), grpc::OK);
-  EXPECT_EQ(second.get(), grpc::OK);
+  EXPECT_EQ(queued.get(), grpc::OK);
+  EXPECT_EQ(others.get(), grpc::OK);
+}
+
+TEST_F(FloodTest, ItsCallerIsAdmittedToAnEmptyQueue) {
+  const RawClient second(server->grpc_address()), third(server->grpc_address());
+  std::future<grpc::StatusCode> seconds = SignLater(second, 1);
+  EXPECT_EQ(SignLater(third, 1).get(), grpc::OK);
+  EXPECT_EQ(SignLater(*client, kItems).get(), grpc::OK);
+  EXPECT_EQ(seconds.get(), grpc::OK);
+  EXPECT_EQ(queued.get(), grpc::OK);
 }
 
 TEST_F(OverloadTest, CancelledCallIsDroppedBeforeItRuns) {
-  Start({"--max-batch-size", "2", "--max-batch-delay", "1h"});
+  Start({"--max-batch-size", "3", "--max-batch-delay", "1h"});
   {
-    const UnreadCalls call(server->grpc_address(), "/stampede.v1.SignerService/Sign",
-                           SignRequestFor("jwt").SerializeAsString(), 1);
-    AwaitMetric(kQueueDepth, 1);
+    const UnreadCalls single(server->grpc_address(), "/stampede.v1.SignerService/Sign",
+                             SignRequestFor("jwt").SerializeAsString(), 1);
+    const UnreadCalls batch(server->grpc_address(), "/stampede.v1.SignerService/BatchSign",
+                            Repeated(SignRequestFor("jwt"), 1).SerializeAsString(), 1);
+    AwaitMetric(kQueueDepth, 2);
   }
-  // Nothing shows when the cancellation has arrived.
+  // Nothing shows when the cancellations have arrived.
   absl::SleepFor(absl::Milliseconds(500));
   EXPECT_EQ(client->Call("Sign", SignRequestFor("jwt")).code, grpc::OK);
-  EXPECT_EQ(Metric(R"(dropped_items_total{reason="cancelled"})"), 1);
+  EXPECT_EQ(Metric(R"(dropped_items_total{reason="cancelled"})"), 2);
   EXPECT_EQ(Metric(R"(batch_size_sum{engine="cpu"})"), 1);
 }
 
