@@ -177,7 +177,9 @@ TEST_F(LifecycleTest, OpenWatchAndSlowHttpClientDoNotHoldUpTheShutdown) {
 TEST_F(LifecycleTest, BatchThatNeverArrivesIsNotCountedAndDoesNotHoldUpTheShutdown) {
   Start();
   const SlowCall stalled(*client, "BatchSign");
-  SlowCall(*client, "BatchSign");  // Cancelled at once.
+  {
+    const SlowCall cancelled_at_once(*client, "BatchSign");
+  }
   EXPECT_EQ(client->Call("BatchSign", std::string(8 << 20, 'x')).code, grpc::RESOURCE_EXHAUSTED);
   EXPECT_EQ(client->Call("BatchSign", Repeated(SignRequestFor("jwt"), 2)).code, grpc::OK);
   EXPECT_EQ(Metric(R"(request_duration_seconds_count{method="BatchSign"})"), 1);
