@@ -33,14 +33,7 @@ std::string Refusal(const ServerProcess::Options& options) {
   return std::string(ServerProcess::Start(options).status().message());
 }
 
-class LifecycleTest : public ServerFixture {
- protected:
-  std::future<Outcome> SignInBackground(int items) {
-    return std::async(std::launch::async, [this, items] {
-      return client->Call("BatchSign", Repeated(SignRequestFor("jwt"), items));
-    });
-  }
-};
+using LifecycleTest = ServerFixture;
 
 TEST_F(LifecycleTest, BadKeyFileStopsTheStartAndIsNamed) {
   EXPECT_THAT(Refusal({.key_files = {{"good.pem", TestPem(JwtKey())}, {"torn.pem", "-----BEGIN"}}}),
@@ -114,7 +107,7 @@ TEST_F(LifecycleTest, ProbesAnswerAndMetricsCountItemsButNotTheSelfTest) {
 
 TEST_F(LifecycleTest, CallsOfTwoClientsShareABatch) {
   Start({"--max-batch-size", "2", "--max-batch-delay", "1h"});
-  std::future<Outcome> first = SignInBackground(1);
+  std::future<Outcome> first = SignInBackground(*client, 1);
   EXPECT_EQ(RawClient(server->grpc_address()).Call("Sign", SignRequestFor("jwt")).code, grpc::OK);
   EXPECT_EQ(first.get().code, grpc::OK);
   EXPECT_EQ(Metric(R"(batches_total{engine="cpu",reason="full"})"), 1);
@@ -122,11 +115,12 @@ TEST_F(LifecycleTest, CallsOfTwoClientsShareABatch) {
 
 TEST_F(LifecycleTest, FullQueueRefusesAndShutdownFinishesWhatWasAccepted) {
   Start({"--max-queue", "2", "--max-batch-delay", "1h"});
-  std::future<Outcome> first = SignInBackground(1);
+  std::future<Outcome> first = SignInBackground(*client, 1);
   AwaitMetric(kQueueDepth, 1);
-  EXPECT_THAT(SignInBackground(2).get(), FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
+  EXPECT_THAT(SignInBackground(*client, 2).get(),
+              FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
   EXPECT_EQ(Metric(R"(refused_items_total{reason="queue_full"})"), 2);
-  std::future<Outcome> second = SignInBackground(1);
+  std::future<Outcome> second = SignInBackground(*client, 1);
   AwaitMetric(kQueueDepth, 2);
 
   EXPECT_EQ(server->Stop(SIGTERM), 0) << server->Log();

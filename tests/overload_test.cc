@@ -49,9 +49,7 @@ class OverloadTest : public ServerFixture {
   }
 
   void ExpectSinglesToPassAFlood() {
-    std::future<Outcome> flood = std::async(std::launch::async, [this] {
-      return client->Call("BatchSign", Repeated(SignRequestFor("wide"), 4096));
-    });
+    std::future<Outcome> flood = SignInBackground(*client, 4096, "wide");
     ASSERT_TRUE(Eventually([&] { return Metric(kQueueDepth) > 0; }));
     EXPECT_THAT(client->Call("Sign", SignRequestFor("wide")),
                 FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
@@ -80,9 +78,7 @@ TEST_F(OverloadTest, SinglesPassAFloodOnAUnixSocket) {
 
 TEST_F(OverloadTest, FullQueueRefusesWithoutLookingAtTheItemsAndMemoryStaysFlat) {
   Start({"--max-queue", "2", "--max-batch-size", "4", "--max-batch-delay", "1h"});
-  std::future<Outcome> accepted = std::async(std::launch::async, [this] {
-    return client->Call("BatchSign", Repeated(SignRequestFor("jwt"), 2));
-  });
+  std::future<Outcome> accepted = SignInBackground(*client, 2);
   AwaitMetric(kQueueDepth, 2);
   const int before = PeakMebibytes();
   const std::string batch = Repeated(SignRequestFor("jwt"), 4096).SerializeAsString();
@@ -109,9 +105,8 @@ class FloodTest : public OverloadTest {
   static constexpr int kItems = 64;
 
   void SetUp() override {
-    OverloadTest::SetUp();
     Start({"--max-queue", "2", "--max-batch-size", "4", "--max-batch-delay", "1h"});
-    queued = SignLater(*client, 2);
+    queued = SignInBackground(*client, 2);
     AwaitMetric(kQueueDepth, 2);
     const std::string batch =
         Repeated(SignRequestFor("jwt", std::string(60'000, 'x')), kItems).SerializeAsString();
@@ -128,13 +123,7 @@ class FloodTest : public OverloadTest {
     EXPECT_GT(Metric(kUnread), 0);
   }
 
-  static std::future<grpc::StatusCode> SignLater(const RawClient& caller, int items) {
-    return std::async(std::launch::async, [&caller, items] {
-      return caller.Call("BatchSign", Repeated(SignRequestFor("jwt"), items)).code;
-    });
-  }
-
-  std::future<grpc::StatusCode> queued;
+  std::future<Outcome> queued;
   int calls = 0;
 };
 
@@ -145,22 +134,22 @@ TEST_F(FloodTest, IsCountedAndSparesOthersAndEnds) {
   EXPECT_EQ(Metric(R"(requests_total{code="RESOURCE_EXHAUSTED",method="BatchSign"})"), calls);
 
   const RawClient other(server->grpc_address());
-  std::future<grpc::StatusCode> others = SignLater(other, 1);
+  std::future<Outcome> others = SignInBackground(other, 1);
   AwaitMetric(kQueueDepth, 3);
   // Only a request that was read can get this answer.
   EXPECT_TRUE(Eventually([&] { return client->Call("BatchSign", "").reason == "EMPTY_BATCH"; }));
   EXPECT_EQ(server->Stop(), 0);
-  EXPECT_EQ(queued.get(), grpc::OK);
-  EXPECT_EQ(others.get(), grpc::OK);
+  EXPECT_EQ(queued.get().code, grpc::OK);
+  EXPECT_EQ(others.get().code, grpc::OK);
 }
 
 TEST_F(FloodTest, ItsCallerIsAdmittedToAnEmptyQueue) {
   const RawClient second(server->grpc_address()), third(server->grpc_address());
-  std::future<grpc::StatusCode> seconds = SignLater(second, 1);
-  EXPECT_EQ(SignLater(third, 1).get(), grpc::OK);
-  EXPECT_EQ(SignLater(*client, kItems).get(), grpc::OK);
-  EXPECT_EQ(seconds.get(), grpc::OK);
-  EXPECT_EQ(queued.get(), grpc::OK);
+  std::future<Outcome> seconds = SignInBackground(second, 1);
+  EXPECT_EQ(SignInBackground(third, 1).get().code, grpc::OK);
+  EXPECT_EQ(SignInBackground(*client, kItems).get().code, grpc::OK);
+  EXPECT_EQ(seconds.get().code, grpc::OK);
+  EXPECT_EQ(queued.get().code, grpc::OK);
 }
 
 TEST_F(OverloadTest, CancelledCallIsDroppedBeforeItRuns) {

@@ -81,6 +81,12 @@ v1::BatchSignRequest Repeated(const v1::SignRequest& request, int count) {
   return batch;
 }
 
+std::future<Outcome> SignInBackground(const RawClient& caller, int items, const std::string& key) {
+  return std::async(std::launch::async, [&caller, items, key] {
+    return caller.Call("BatchSign", Repeated(SignRequestFor(key), items));
+  });
+}
+
 bool Verifies(const PrivateKey& key, const v1::SignRequest& request, const std::string& signature,
               const char* mgf1_hash) {
   const OpenSslPtr<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());

@@ -4,6 +4,7 @@
 #include <grpcpp/grpcpp.h>
 #include <gtest/gtest.h>
 
+#include <future>
 #include <map>
 #include <memory>
 #include <string>
@@ -74,6 +75,9 @@ const PrivateKey& WrapKey();    // "wrap": decrypts with both paddings.
 // PKCS#1 v1.5 with SHA-256.
 v1::SignRequest SignRequestFor(const std::string& key, const std::string& message = "hello");
 v1::BatchSignRequest Repeated(const v1::SignRequest& request, int count);
+// A BatchSign of `items` of those requests. `caller` outlives the result.
+std::future<Outcome> SignInBackground(const RawClient& caller, int items,
+                                      const std::string& key = "jwt");
 // Asks OpenSSL. `request` has a message, not a digest.
 bool Verifies(const PrivateKey& key, const v1::SignRequest& request, const std::string& signature,
               const char* mgf1_hash = nullptr);
