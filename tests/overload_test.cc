@@ -108,8 +108,6 @@ class FloodTest : public OverloadTest {
     Start({"--max-queue", "2", "--max-batch-size", "4", "--max-batch-delay", "1h"});
     queued = SignInBackground(*client, 2);
     AwaitMetric(kQueueDepth, 2);
-    const std::string batch =
-        Repeated(SignRequestFor("jwt", std::string(60'000, 'x')), kItems).SerializeAsString();
     const auto refused = FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL");
     while (calls < 500 && Metric(kUnread) == 0) {
       // Their headers go first, so that all are read and the flood lasts.
@@ -123,11 +121,19 @@ class FloodTest : public OverloadTest {
     EXPECT_GT(Metric(kUnread), 0);
   }
 
+  const std::string batch =
+      Repeated(SignRequestFor("jwt", std::string(60'000, 'x')), kItems).SerializeAsString();
   std::future<Outcome> queued;
   int calls = 0;
 };
 
 TEST_F(FloodTest, IsCountedAndSparesOthersAndEnds) {
+  const double unread = Metric(kUnread);
+  for (; calls < 500 && Metric(kUnread) < unread + 3; ++calls) {
+    ASSERT_THAT(client->Call("BatchSign", batch),
+                FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
+  }
+  EXPECT_EQ(Metric(kUnread), unread + 3);
   EXPECT_EQ(Metric(kRefused), calls * kItems);
   EXPECT_EQ(Metric(R"(operations_total{code="RESOURCE_EXHAUSTED",engine="none",operation="sign"})"),
             calls * kItems);
