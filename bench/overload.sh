@@ -5,9 +5,18 @@
 # `succeeded` plus `failed`.
 # shellcheck source=bench/rig.sh
 source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
-seconds=3
+seconds=10
 stampede-bench --write-keys "$work/keys" --bits "$1"
 start_server --keys "$work/keys" "${@:2}"
+
+# usage: watch_server STEP. Fails unless the HTTP port answers throughout a step.
+watch_server() {
+  for ((second = 2; second <= seconds; second += 2)); do
+    sleep 2
+    http_get /healthz | grep -c '^ok' >/dev/null
+    server_row "$1-second-$second"
+  done
+}
 
 batch=$(($(metric queue_capacity) > 65536 ? 1024 : 64))
 peak=$(seconds=2 row peak --batch $batch)
@@ -20,12 +29,12 @@ for step in half-load:$((rate / 2)) twofold:$((rate * 2)) tenfold:$((rate * 10))
   name=${step%:*}
   row "$name" --batch $batch --rate "${step#*:}" --concurrency 16384 &
   flood=$!
-  (sleep 2 && http_get /healthz | grep -c '^ok' >/dev/null && server_row "during-$name") &
+  watch_server "$name" &
   probe=$!
   sleep 0.5
   caller=second warmup=0.5 row "singles-at-$name" --batch 1 --rate 500
   wait $flood
   wait $probe
-  server_row "after-$name"
 done
+server_row end
 stop_server
