@@ -166,6 +166,12 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
   AddDuration(app, "--max-connection-age", flags.serve.max_connection_age, absl::Milliseconds(100),
               absl::Hours(24), "When a client is asked to reconnect, so that it finds new replicas")
       ->default_str("5m");
+  app.add_option("--receive-window", flags.serve.receive_window_bytes,
+                 "How much a connection may send in one round trip; raise it for distant clients")
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->check(CLI::Range(64 << 10, 16 << 20).description(""))
+      ->type_name("SIZE")
+      ->default_str(absl::StrCat(kDefaultReceiveWindowBytes >> 10, "KiB"));
 
   app.footer(
       "Each option can also come from the environment: STAMPEDE_MAX_QUEUE for --max-queue, "

@@ -28,9 +28,6 @@ namespace {
 // client does not read.
 constexpr size_t kTransportBytes = size_t{1} << 30;
 constexpr int kMaxCallsPerConnection = 16384;
-// How far a connection may send ahead. gRPC would widen this as a flood lengthens the round trip,
-// until the flood's requests held up its replies and left the engines idle.
-constexpr int kReceiveWindowBytes = 1 << 20;
 
 int Milliseconds(Duration duration) {
   return static_cast<int>(duration / std::chrono::milliseconds(1));
@@ -58,7 +55,8 @@ absl::Status CannotListen(const Address& address) {
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Address address, const ServerTls* tls,
                                                               ConnectionAge age,
-                                                              const Backend& backend) {
+                                                              const Backend& backend,
+                                                              int receive_window_bytes) {
   if (address.is_unix() && HasListener(address.unix_path)) return CannotListen(address);
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -80,8 +78,10 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Address address, c
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxCallsPerConnection);
+  // gRPC would widen the window as a flood lengthens the round trip, until the flood's requests
+  // held up its replies and left the engines idle.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kReceiveWindowBytes);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, receive_window_bytes);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_MS, Milliseconds(age.limit));
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_AGE_GRACE_MS, Milliseconds(age.grace));
   backend.gate.GuardReflection(builder);

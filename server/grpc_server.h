@@ -22,13 +22,17 @@ struct ConnectionAge {
   Duration grace;  // For the calls that it has begun.
 };
 
+// How far a connection may send ahead. What a flood has sent before it hears a refusal must still
+// be read and decrypted, so a wider window lets it take cores from the real work.
+inline constexpr int kDefaultReceiveWindowBytes = 64 << 10;
+
 // The gRPC port: the signer, health and reflection.
 class GrpcServer {
  public:
   // Serves from now on, in plaintext if `tls` is null. Fails if the address is taken.
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Address address, const ServerTls* tls,
-                                                           ConnectionAge age,
-                                                           const Backend& backend);
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(
+      Address address, const ServerTls* tls, ConnectionAge age, const Backend& backend,
+      int receive_window_bytes = kDefaultReceiveWindowBytes);
   ~GrpcServer();
 
   // With the port that was bound.

@@ -13,7 +13,6 @@
 #include "server/byte_budget.h"
 #include "server/flood_watch.h"
 #include "server/gate.h"
-#include "server/grpc_server.h"
 #include "server/http_server.h"
 #include "server/jwks.h"
 #include "server/metrics.h"
@@ -100,7 +99,8 @@ absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
       options.grpc_address, configuration.tls(),
       {.limit = options.max_connection_age,
        .grace = kOldConnectionGrace + options.dispatch.max_batch_delay.value_or(Duration())},
-      {gate, configuration.keys(), engines, dispatcher, bytes, floods, supervisor, audit});
+      {gate, configuration.keys(), engines, dispatcher, bytes, floods, supervisor, audit},
+      options.receive_window_bytes);
   if (!grpc.ok()) return grpc.status();
   serving = true;
   LOG(INFO) << "Serving gRPC on " << (*grpc)->address().ToString() << " and HTTP on "

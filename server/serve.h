@@ -7,6 +7,7 @@
 #include "batching/engine_set.h"
 #include "server/address.h"
 #include "server/configuration.h"
+#include "server/grpc_server.h"
 
 namespace stampede {
 
@@ -19,6 +20,7 @@ struct ServeOptions {
   Duration drain_delay = {};
   // Well under the 30 minutes by which SPIFFE agents renew a certificate ahead of its expiry.
   Duration max_connection_age = std::chrono::minutes(5);
+  int receive_window_bytes = kDefaultReceiveWindowBytes;
 };
 
 // The server's life: loads the files, opens the ports, and serves and reloads until SIGTERM or

@@ -51,6 +51,9 @@ TEST_F(LifecycleTest, BadFlagIsNamed) {
                                     {"--drain-delay", "-1s"},
                                     {"--max-connection-age", "99ms"},
                                     {"--max-connection-age", "25h"},
+                                    {"--receive-window", "256"},
+                                    {"--receive-window", "17MiB"},
+                                    {"--receive-window", "wide"},
                                     {"--max-queue", "0"}}) {
     EXPECT_THAT(Refusal({.flags = {flag, value}}),
                 AllOf(HasSubstr("exit code 2"), HasSubstr(flag)));

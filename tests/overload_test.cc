@@ -216,13 +216,19 @@ TEST_F(OverloadTest, ManyCallersWhoNeverReadShutNobodyOut) {
   EXPECT_LT(Metric("in_flight_bytes"), 288 * kMebibyte);
 }
 
-TEST_F(OverloadTest, ReceiveWindowStartsAtOneMebibyte) {
+TEST_F(OverloadTest, ReceiveWindowIs64KibibytesUnlessTheFlagWidensIt) {
   using std::string_literals::operator""s;
+  const auto first_frames = [&] {
+    const Socket connection(server->grpc_address());
+    connection.Send(kHttp2Greeting);
+    connection.Send("\0\0\1\6\0\0\0\0\0x"s);  // A PING of a wrong length ends the connection.
+    return connection.ReadAll();
+  };
+  const std::string initial_window_size = "\0\4"s;
   Start();
-  const Socket connection(server->grpc_address());
-  connection.Send(kHttp2Greeting);
-  connection.Send("\0\0\1\6\0\0\0\0\0x"s);  // A PING of a wrong length ends the connection.
-  EXPECT_THAT(connection.ReadAll(), HasSubstr("\0\4\0\x10\0\0"s));  // INITIAL_WINDOW_SIZE
+  EXPECT_THAT(first_frames(), HasSubstr(initial_window_size + "\0\1\0\0"s));
+  Start({"--receive-window", "1MiB"});
+  EXPECT_THAT(first_frames(), HasSubstr(initial_window_size + "\0\x10\0\0"s));
 }
 
 TEST_F(OverloadTest, FiveThousandIdleConnectionsHurtNobody) {
