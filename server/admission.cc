@@ -15,6 +15,12 @@ void RecordShedItems(Purpose purpose, int items, Metrics& metrics) {
   metrics.RecordItems(purpose, tally);
 }
 
+void RecordShedUnread(Purpose purpose, int likely_items, Metrics& metrics) {
+  RecordShedItems(purpose, likely_items, metrics);
+  metrics.RecordRefusal(Admission::kQueueFull, likely_items);
+  metrics.RecordUnreadBatch();
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const Grants>> Authenticate(Exchange& exchange,
@@ -25,17 +31,25 @@ absl::StatusOr<std::shared_ptr<const Grants>> Authenticate(Exchange& exchange,
 }
 
 absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend& backend) {
+  if (const auto backlog = backend.floods.BacklogForecastOf(exchange.caller());
+      backlog && backlog->room_needed > backend.max_queue_items()) {
+    RecordShedUnread(purpose, backlog->items, backend.metrics);
+    return ErrorFor(Admission::kQueueFull);
+  }
+
   const std::optional<FloodWatch::Forecast> forecast = backend.floods.ForecastOf(exchange.caller());
   if (!forecast) return absl::OkStatus();
   const bool fits = exchange.MayFit(backend.bytes);
   if (fits && !backend.dispatcher.PlainlyFull(exchange.caller(), forecast->room_needed)) {
     return absl::OkStatus();
   }
-
-  RecordShedItems(purpose, forecast->items, backend.metrics);
-  backend.metrics.RecordRefusal(Admission::kQueueFull, forecast->items);
-  backend.metrics.RecordUnreadBatch();
+  RecordShedUnread(purpose, forecast->items, backend.metrics);
   return fits ? ErrorFor(Admission::kQueueFull) : TooManyBytes();
+}
+
+void SampleBacklog(const Exchange& exchange, const Backend& backend) {
+  if (!backend.floods.HasBacklog(exchange.caller())) return;
+  backend.floods.RecordBacklogged(exchange.caller(), CountBatch(exchange.request()));
 }
 
 absl::Status ShedUndecoded(const Exchange& exchange, Shape shape, Purpose purpose,

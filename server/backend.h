@@ -13,6 +13,9 @@ namespace stampede {
 
 // What the handlers work with. All of it outlives the services.
 struct Backend {
+  // Of the queue that takes RSA-2048.
+  int max_queue_items() const { return dispatcher.max_queued(engines.HomeOf(SizeClass::kRsa2048)); }
+
   const Gate& gate;
   const LiveKeys& keys;
   const EngineSet& engines;

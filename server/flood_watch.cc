@@ -23,10 +23,7 @@ void FloodWatch::RecordRefusal(CallerId caller, int items, size_t bytes) {
   const std::lock_guard lock(mutex_);
   paid_off_at_ = std::min(std::max(paid_off_at_, now) + TimeToPayOff(static_cast<int64_t>(bytes)),
                           now + kBurst + kMemory);
-  Account& account = accounts_[AccountOf(caller)];
-  account.refused_caller = caller;
-  account.refused_items = items;
-  account.forgotten_at = now + kMemory;
+  accounts_[AccountOf(caller)].refused = {caller, items, now + kMemory};
 }
 
 std::optional<FloodWatch::Forecast> FloodWatch::ForecastOf(CallerId caller) const {
@@ -34,12 +31,47 @@ std::optional<FloodWatch::Forecast> FloodWatch::ForecastOf(CallerId caller) cons
   const std::lock_guard lock(mutex_);
   const Account& account = accounts_[AccountOf(caller)];
   const bool flood = paid_off_at_ > now + kBurst;
-  if (!flood || account.refused_caller != caller || account.forgotten_at <= now) return {};
-  int64_t batches = 1;
-  for (const Cohort& cohort : account.arriving) {
+  if (!flood || !account.refused.HoldsFor(caller, now)) return {};
+  return account.ForecastFrom(account.refused, now);
+}
+
+bool FloodWatch::HasBacklog(CallerId caller) const {
+  const Time now = clock_.Now();
+  const std::lock_guard lock(mutex_);
+  return accounts_[AccountOf(caller)].ArrivingAt(now) >= kBacklogBatches;
+}
+
+void FloodWatch::RecordBacklogged(CallerId caller, int items) {
+  const Time now = clock_.Now();
+  const std::lock_guard lock(mutex_);
+  Account& account = accounts_[AccountOf(caller)];
+  Sample& sample = account.unfinished;
+  if (sample.caller != caller) sample = {.caller = caller};
+  sample.items += items;
+  if (++sample.batches < kBacklogBatches) return;
+  account.backlogged = {caller, sample.items / sample.batches, now + kMemory};
+  sample = {};
+}
+
+std::optional<FloodWatch::Forecast> FloodWatch::BacklogForecastOf(CallerId caller) const {
+  const Time now = clock_.Now();
+  const std::lock_guard lock(mutex_);
+  const Account& account = accounts_[AccountOf(caller)];
+  if (account.ArrivingAt(now) < kBacklogBatches || !account.backlogged.HoldsFor(caller, now))
+    return {};
+  return account.ForecastFrom(account.backlogged, now);
+}
+
+int FloodWatch::Account::ArrivingAt(Time now) const {
+  int batches = 0;
+  for (const Cohort& cohort : arriving) {
     if (cohort.period >= PeriodOf(now) - 1) batches += cohort.batches;
   }
-  return Forecast{account.refused_items, batches * account.refused_items};
+  return batches;
+}
+
+FloodWatch::Forecast FloodWatch::Account::ForecastFrom(const Guess& guess, Time now) const {
+  return {guess.items, (int64_t{1} + ArrivingAt(now)) * guess.items};
 }
 
 FloodWatch::Cohort& FloodWatch::CohortOf(CallerId caller, int64_t period) {

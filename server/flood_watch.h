@@ -12,8 +12,10 @@
 
 namespace stampede {
 
-// Notices a flood: batches being read, only to be refused, at more than kBytesPerSecond. It then
-// guesses the size of those callers' next batches, so that they can be refused unread. Thread-safe.
+// Guesses the size of a flooding caller's next batches, so that they can be refused unread. Where
+// the engines set the pace, a flood shows as batches being read, only to be refused, at more than
+// kBytesPerSecond. Where the host does, the queue stays short, and it shows as a backlog of batches
+// that wait to be read. Thread-safe.
 class FloodWatch {
  public:
   static constexpr int64_t kBytesPerSecond = 32 << 20;
@@ -22,6 +24,8 @@ class FloodWatch {
   // How long a refused batch stands for its caller's next ones, and the most that a flood outlasts
   // its last refusal.
   static constexpr std::chrono::seconds kMemory{1};
+  // So many arriving batches of one caller are a backlog, and as many make a sample of its sizes.
+  static constexpr int kBacklogBatches = 16;
 
   struct Forecast {
     int items = 0;  // In the caller's next batch.
@@ -53,19 +57,40 @@ class FloodWatch {
   // Nothing unless there is a flood, and `caller` has had a batch refused within kMemory.
   std::optional<Forecast> ForecastOf(CallerId caller) const;
 
+  bool HasBacklog(CallerId caller) const;
+  // For a batch that was read while its caller had a backlog.
+  void RecordBacklogged(CallerId caller, int items);
+  // From the mean size in the last sample. Nothing unless `caller` has a backlog, and completed a
+  // sample within kMemory.
+  std::optional<Forecast> BacklogForecastOf(CallerId caller) const;
+
  private:
   // The live Arrivals that began in one period of kMemory.
   struct Cohort {
     int64_t period = 0;
     int batches = 0;
   };
-  // Callers are hashed to a fixed number of these. Those who share one share its arrivals, but the
-  // last refusal says whose it was.
-  struct Account {
-    std::array<Cohort, 2> arriving;  // Of even and odd periods.
-    CallerId refused_caller = 0;
-    int refused_items = 0;
+  // The likely size of one caller's batches.
+  struct Guess {
+    bool HoldsFor(CallerId asker, Time now) const { return asker == caller && now < forgotten_at; }
+
+    CallerId caller = 0;
+    int items = 0;
     Time forgotten_at = Time::min();
+  };
+  struct Sample {
+    CallerId caller = 0;
+    int batches = 0;
+    int items = 0;
+  };
+  // Callers are hashed to a fixed number of these. Those who share one share its arrivals.
+  struct Account {
+    int ArrivingAt(Time now) const;
+    Forecast ForecastFrom(const Guess& guess, Time now) const;
+
+    std::array<Cohort, 2> arriving;  // Of even and odd periods.
+    Guess refused, backlogged;
+    Sample unfinished;
   };
   static constexpr size_t kAccounts = 1024;
   static size_t AccountOf(CallerId caller);

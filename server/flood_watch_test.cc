@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <deque>
+
 #include "batching/fakes.h"
 
 namespace stampede {
@@ -21,8 +23,16 @@ class FloodWatchTest : public testing::Test {
     for (int i = 0; i < mebibytes; ++i) watch.RecordRefusal(caller, items, kMebibyte);
   }
 
+  void Arrive(int batches) {
+    for (int i = 0; i < batches; ++i) arriving.emplace_back(watch, kFlooder);
+  }
+  void Read(int batches, int items, CallerId caller = kFlooder) {
+    for (int i = 0; i < batches; ++i) watch.RecordBacklogged(caller, items);
+  }
+
   FakeClock clock;
   FloodWatch watch{clock};
+  std::deque<FloodWatch::Arrival> arriving;
 };
 
 TEST_F(FloodWatchTest, FloodBeginsPastTheBurst) {
@@ -112,6 +122,48 @@ TEST_F(FloodWatchTest, StalledBatchStopsCountingAndItsEndChangesNothing) {
   EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 200)));
   stalled.reset();
   EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 200)));
+}
+
+TEST_F(FloodWatchTest, BacklogLastsWhileSixteenBatchesAreArriving) {
+  Arrive(16);
+  Read(16, 100);
+  EXPECT_TRUE(watch.HasBacklog(kFlooder));
+  EXPECT_THAT(watch.BacklogForecastOf(kFlooder), Optional(FieldsAre(100, 1700)));
+  arriving.pop_front();
+  EXPECT_FALSE(watch.HasBacklog(kFlooder));
+  EXPECT_EQ(watch.BacklogForecastOf(kFlooder), std::nullopt);
+}
+
+TEST_F(FloodWatchTest, OneLargeBatchDoesNotStandForABacklogOfSmallOnes) {
+  Arrive(19);
+  Read(1, 4096);
+  Read(14, 16);
+  EXPECT_EQ(watch.BacklogForecastOf(kFlooder), std::nullopt);
+  Read(1, 16);
+  EXPECT_THAT(watch.BacklogForecastOf(kFlooder), Optional(FieldsAre(271, 20 * 271)));
+  Read(16, 16);
+  EXPECT_THAT(watch.BacklogForecastOf(kFlooder), Optional(FieldsAre(16, 20 * 16)));
+}
+
+TEST_F(FloodWatchTest, BacklogsSampleIsForgotten) {
+  Arrive(16);
+  Read(16, 100);
+  clock.Advance(1s - 1ns);
+  EXPECT_NE(watch.BacklogForecastOf(kFlooder), std::nullopt);
+  clock.Advance(1ns);
+  EXPECT_TRUE(watch.HasBacklog(kFlooder));
+  EXPECT_EQ(watch.BacklogForecastOf(kFlooder), std::nullopt);
+}
+
+TEST_F(FloodWatchTest, CallerWhoSharesAnAccountDoesNotShareItsSample) {
+  Arrive(16);
+  Read(16 + 15, 100);
+  CallerId neighbour = kOther;
+  while (!watch.HasBacklog(neighbour)) ++neighbour;
+  Read(15, 1, neighbour);
+  EXPECT_EQ(watch.BacklogForecastOf(neighbour), std::nullopt);
+  Read(1, 1, neighbour);
+  EXPECT_THAT(watch.BacklogForecastOf(neighbour), Optional(FieldsAre(1, 17)));
 }
 
 }  // namespace

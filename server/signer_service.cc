@@ -63,8 +63,7 @@ v1::GetServerInfoResponse DescribeServer(const Backend& backend) {
   limits.set_max_request_bytes(kMaxRequestBytes);
   limits.set_max_reply_bytes(kMaxReplyBytes);
   limits.set_max_message_bytes(kMaxMessageBytes);
-  limits.set_max_queue_items(
-      backend.dispatcher.max_queued(backend.engines.HomeOf(SizeClass::kRsa2048)));
+  limits.set_max_queue_items(backend.max_queue_items());
   return info;
 }
 

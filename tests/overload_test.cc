@@ -158,6 +158,52 @@ TEST_F(FloodTest, ItsCallerIsAdmittedToAnEmptyQueue) {
   EXPECT_EQ(queued.get().code, grpc::OK);
 }
 
+// As on a host that is short of cores, `client`'s batches wait to be read while the queue is empty.
+class BacklogTest : public OverloadTest {
+ protected:
+  static constexpr int kItems = 2, kWaiting = 24;
+
+  // Begins twice kWaiting calls, and finishes half of them one at a time.
+  void BuildBacklog() {
+    for (int i = 0; i < 2 * kWaiting; ++i) waiting.emplace_back(*client, "BatchSign");
+    Finish(kWaiting);
+  }
+  void Finish(int calls) {
+    for (int i = 0; i < calls; ++i, waiting.pop_front()) {
+      waiting.front().Send(batch);
+      EXPECT_EQ(waiting.front().Await().code, grpc::OK);
+    }
+  }
+
+  const std::string batch = Repeated(SignRequestFor("jwt"), kItems).SerializeAsString();
+  std::deque<SlowCall> waiting;
+};
+
+TEST_F(BacklogTest, PastTheQueuesSizeRefusesOnlyItsCallersFurtherBatches) {
+  Start({"--max-queue", absl::StrCat(kWaiting * kItems)});
+  // Again if the machine stalled for so long that the server forgot the backlog.
+  ASSERT_TRUE(Eventually([&] {
+    waiting.clear();
+    client = std::make_unique<RawClient>(server->grpc_address());
+    BuildBacklog();
+    return client->Call("BatchSign", batch).reason == "QUEUE_FULL";
+  }));
+  EXPECT_EQ(Metric(kUnread), 1);
+  EXPECT_EQ(Metric(kRefused), kItems);
+  EXPECT_EQ(client->Call("Sign", SignRequestFor("jwt")).code, grpc::OK);
+  EXPECT_EQ(RawClient(server->grpc_address()).Call("BatchSign", batch).code, grpc::OK);
+  Finish(kWaiting);
+  EXPECT_EQ(client->Call("BatchSign", batch).code, grpc::OK);
+}
+
+TEST_F(BacklogTest, WithinTheQueuesSizeRefusesNothing) {
+  // The last call to finish may still count as arriving.
+  Start({"--max-queue", absl::StrCat((kWaiting + 2) * kItems)});
+  BuildBacklog();
+  EXPECT_EQ(client->Call("BatchSign", batch).code, grpc::OK);
+  EXPECT_EQ(Metric(kUnread), 0);
+}
+
 TEST_F(OverloadTest, CancelledCallIsDroppedBeforeItRuns) {
   Start({"--max-batch-size", "3", "--max-batch-delay", "1h"});
   {
