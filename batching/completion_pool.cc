@@ -27,7 +27,7 @@ void CompletionPool::Post(std::span<Job* const> jobs) {
   if (jobs.empty()) return;
   {
     const std::lock_guard lock(mutex_);
-    jobs_.insert(jobs_.end(), jobs.begin(), jobs.end());
+    for (Job* job : jobs) (job->size() == 1 ? singles_ : batches_).push_back(job);
   }
   posted_.notify_one();
 }
@@ -35,14 +35,16 @@ void CompletionPool::Post(std::span<Job* const> jobs) {
 void CompletionPool::Work() {
   while (true) {
     std::unique_lock lock(mutex_);
-    posted_.wait(lock, [this] { return closed_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
+    posted_.wait(lock, [this] { return closed_ || !empty(); });
+    if (empty()) return;
+    singles_turn_ = batches_.empty() || (!singles_turn_ && !singles_.empty());
+    std::deque<Job*>& jobs = singles_turn_ ? singles_ : batches_;
     absl::InlinedVector<Job*, kBlocksPerShare / (1 + kJobOverheadInBlocks)> share;
-    for (int work = 0; work < kBlocksPerShare && !jobs_.empty(); jobs_.pop_front()) {
-      share.push_back(jobs_.front());
+    for (int work = 0; work < kBlocksPerShare && !jobs.empty(); jobs.pop_front()) {
+      share.push_back(jobs.front());
       work += share.back()->size() + kJobOverheadInBlocks;
     }
-    const bool more = !jobs_.empty();
+    const bool more = !empty();
     lock.unlock();
     if (more) posted_.notify_one();
     for (Job* job : share) job->Complete();

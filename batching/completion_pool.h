@@ -12,7 +12,8 @@
 namespace stampede {
 
 // Runs jobs' completions, which unpad, serialize and may write to a socket, so that the threads
-// that feed the engines do not. Thread-safe.
+// that feed the engines do not. Jobs of one block and larger ones take turns, so that on a host
+// short of cores a single call does not wait behind all the finished batches. Thread-safe.
 class CompletionPool {
  public:
   explicit CompletionPool(int threads);
@@ -24,10 +25,13 @@ class CompletionPool {
 
  private:
   void Work();
+  // With `mutex_` held.
+  bool empty() const { return singles_.empty() && batches_.empty(); }
 
   std::mutex mutex_;
   std::condition_variable posted_;
-  std::deque<Job*> jobs_;
+  std::deque<Job*> singles_, batches_;
+  bool singles_turn_ = false;
   bool closed_ = false;
   std::vector<std::jthread> threads_;  // Last, so that they end first.
 };
