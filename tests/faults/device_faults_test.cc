@@ -133,6 +133,14 @@ TEST_F(DeviceFaultsTest, FaultThatOnlyAReloadMeetsEndsTheServer) {
   ExpectLoss("illegal memory access");
 }
 
+TEST_F(DeviceFaultsTest, SigtermWipesTheResidentKey) {
+  constexpr char kWiped[] = "A resident key was wiped";
+  ExpectRightSignature("before");
+  EXPECT_THAT(server->Log(), Not(HasSubstr(kWiped)));
+  EXPECT_EQ(server->Stop(), 0);
+  EXPECT_THAT(server->Log(), HasSubstr(kWiped));
+}
+
 TEST(DeviceFaultsAtStartTest, ServerSaysWhyAndDoesNotFallBackToTheCpu) {
   for (const auto& [fault, message] : {std::pair("install", "cannot use a GPU: no kernel image"),
                                        {"allocation", "cannot use a GPU: out of device memory"},

@@ -1,9 +1,12 @@
 #include "tests/faults/faulty_device.h"
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstring>
 #include <fstream>
+#include <functional>
+#include <iostream>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,7 +39,12 @@ class FaultyStream final : public Stream {
   ~FaultyStream() override { condition_.BlockIfStalled(); }
 
   void Upload(void* device, const void* host, size_t bytes) override {
-    if (!condition_.Suffers("stale")) stream_->Upload(device, host, bytes);
+    if (condition_.Suffers("stale")) return;
+    stream_->Upload(device, host, bytes);
+    const auto* content = static_cast<const uint8_t*>(host);
+    if (bytes == condition_.key_bytes && std::none_of(content, content + bytes, std::identity())) {
+      std::cerr << "A resident key was wiped\n";
+    }
   }
 
   void Download(void* host, const void* device, size_t bytes) override {

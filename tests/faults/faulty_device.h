@@ -9,7 +9,7 @@
 namespace stampede::gpu {
 
 // Makes `device`, whose memory is the host's, suffer the fault that the file `control` names at
-// each moment. With no such file it works.
+// each moment. With no such file it works. It also reports each wipe of a key on standard error.
 //
 //   half        A bit of the first item's half-result flips between the kernels.
 //   output      A bit of the first item's output flips on its way to the host.
