@@ -35,11 +35,17 @@ seconds=2 row spaced-auto $key --batch 1 --rate 100
 for rate in 0.1e6 0.5e6 1e6 2e6 3e6 3.5e6; do
   seconds=1.5 row offered $key --rate $rate
 done
-for batch in 256 2560; do
-  seconds=1 row lone-batch $key --batch $batch --concurrency 1
-done
 server_row few-keys
 stop_server
+
+for batch in 256 2560; do
+  start_server --keys "$work/few"
+  seconds=1 row lone-batch $key --batch $batch --concurrency 1
+  server_row before-forty-batches
+  seconds=1 row forty-batches $key --batch $batch --concurrency 40
+  server_row after-forty-batches
+  stop_server
+done
 
 start_server --keys "$work/few" --engine gpu
 row idle-gpu $key --batch 1 --concurrency 1
