@@ -9,7 +9,7 @@ seconds=10
 stampede-bench --write-keys "$work/keys" --bits "$1"
 start_server --keys "$work/keys" "${@:2}"
 
-# usage: watch_server STEP. Fails unless the HTTP port answers throughout a step.
+# usage: watch_server STEP. Gives the server's row every 2 s of a step, and fails if it is unhealthy.
 watch_server() {
   for ((second = 2; second <= seconds; second += 2)); do
     sleep 2

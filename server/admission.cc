@@ -31,9 +31,11 @@ absl::StatusOr<std::shared_ptr<const Grants>> Authenticate(Exchange& exchange,
 }
 
 absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend& backend) {
-  if (const auto backlog = backend.floods.BacklogForecastOf(exchange.caller());
-      backlog && backlog->room_needed > backend.max_queue_items()) {
-    RecordShedUnread(purpose, backlog->items, backend.metrics);
+  // The queue and its reserve could never hold more.
+  const int64_t most_arriving = int64_t{2} * backend.max_queue_items();
+  if (const auto pile_up = backend.floods.PileUpForecastOf(exchange.caller());
+      pile_up && pile_up->room_needed > most_arriving) {
+    RecordShedUnread(purpose, pile_up->items, backend.metrics);
     return ErrorFor(Admission::kQueueFull);
   }
 
@@ -47,9 +49,9 @@ absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend
   return fits ? ErrorFor(Admission::kQueueFull) : TooManyBytes();
 }
 
-void SampleBacklog(const Exchange& exchange, const Backend& backend) {
-  if (!backend.floods.HasBacklog(exchange.caller())) return;
-  backend.floods.RecordBacklogged(exchange.caller(), CountBatch(exchange.request()));
+void SamplePileUp(const Exchange& exchange, const Backend& backend) {
+  if (!backend.floods.HasPileUp(exchange.caller())) return;
+  backend.floods.RecordPiledUp(exchange.caller(), CountBatch(exchange.request()));
 }
 
 absl::Status ShedUndecoded(const Exchange& exchange, Shape shape, Purpose purpose,

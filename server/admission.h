@@ -17,7 +17,7 @@ absl::StatusOr<std::shared_ptr<const Grants>> Authenticate(Exchange& exchange,
 // In a flood, refuses a batch of which only the headers have come, and counts its likely items.
 absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend& backend);
 // Gives ShedUnread the size of a batch that has been read, if many more wait behind it.
-void SampleBacklog(const Exchange& exchange, const Backend& backend);
+void SamplePileUp(const Exchange& exchange, const Backend& backend);
 // Under overload, refuses a call for no more than the count of its items.
 absl::Status ShedUndecoded(const Exchange& exchange, Shape shape, Purpose purpose,
                            const Backend& backend);

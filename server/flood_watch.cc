@@ -23,73 +23,75 @@ void FloodWatch::RecordRefusal(CallerId caller, int items, size_t bytes) {
   const std::lock_guard lock(mutex_);
   paid_off_at_ = std::min(std::max(paid_off_at_, now) + TimeToPayOff(static_cast<int64_t>(bytes)),
                           now + kBurst + kMemory);
-  accounts_[AccountOf(caller)].refused = {caller, items, now + kMemory};
+  refused_[AccountOf(caller)] = {caller, {items, now + kMemory}};
 }
 
 std::optional<FloodWatch::Forecast> FloodWatch::ForecastOf(CallerId caller) const {
   const Time now = clock_.Now();
   const std::lock_guard lock(mutex_);
-  const Account& account = accounts_[AccountOf(caller)];
+  const Account& account = refused_[AccountOf(caller)];
   const bool flood = paid_off_at_ > now + kBurst;
-  if (!flood || !account.refused.HoldsFor(caller, now)) return {};
-  return account.ForecastFrom(account.refused, now);
+  if (!flood || account.caller != caller) return {};
+  return Extrapolate(account.guess, caller, now);
 }
 
-bool FloodWatch::HasBacklog(CallerId caller) const {
+bool FloodWatch::HasPileUp(CallerId caller) const {
   const Time now = clock_.Now();
   const std::lock_guard lock(mutex_);
-  return accounts_[AccountOf(caller)].ArrivingAt(now) >= kBacklogBatches;
+  return ArrivingOf(caller, now) >= kPileUpBatches;
 }
 
-void FloodWatch::RecordBacklogged(CallerId caller, int items) {
+void FloodWatch::RecordPiledUp(CallerId caller, int items) {
   const Time now = clock_.Now();
   const std::lock_guard lock(mutex_);
-  Account& account = accounts_[AccountOf(caller)];
-  Sample& sample = account.unfinished;
-  if (sample.caller != caller) sample = {.caller = caller};
-  sample.items += items;
-  if (++sample.batches < kBacklogBatches) return;
-  account.backlogged = {caller, sample.items / sample.batches, now + kMemory};
-  sample = {};
+  const auto found = lines_.find(caller);
+  if (found == lines_.end()) return;
+  Line& line = found->second;
+  line.smallest = line.sampled == 0 ? items : std::min(line.smallest, items);
+  if (++line.sampled < kPileUpBatches) return;
+  line.guess = {line.smallest, now + kMemory};
+  line.sampled = 0;
 }
 
-std::optional<FloodWatch::Forecast> FloodWatch::BacklogForecastOf(CallerId caller) const {
+std::optional<FloodWatch::Forecast> FloodWatch::PileUpForecastOf(CallerId caller) const {
   const Time now = clock_.Now();
   const std::lock_guard lock(mutex_);
-  const Account& account = accounts_[AccountOf(caller)];
-  if (account.ArrivingAt(now) < kBacklogBatches || !account.backlogged.HoldsFor(caller, now))
-    return {};
-  return account.ForecastFrom(account.backlogged, now);
+  if (ArrivingOf(caller, now) < kPileUpBatches) return {};
+  return Extrapolate(lines_.at(caller).guess, caller, now);
 }
 
-int FloodWatch::Account::ArrivingAt(Time now) const {
+int FloodWatch::ArrivingOf(CallerId caller, Time now) const {
+  const auto line = lines_.find(caller);
+  if (line == lines_.end()) return 0;
   int batches = 0;
-  for (const Cohort& cohort : arriving) {
+  for (const Cohort& cohort : line->second.cohorts) {
     if (cohort.period >= PeriodOf(now) - 1) batches += cohort.batches;
   }
   return batches;
 }
 
-FloodWatch::Forecast FloodWatch::Account::ForecastFrom(const Guess& guess, Time now) const {
-  return {guess.items, (int64_t{1} + ArrivingAt(now)) * guess.items};
-}
-
-FloodWatch::Cohort& FloodWatch::CohortOf(CallerId caller, int64_t period) {
-  return accounts_[AccountOf(caller)].arriving[period % 2];
+std::optional<FloodWatch::Forecast> FloodWatch::Extrapolate(const Guess& guess, CallerId caller,
+                                                            Time now) const {
+  if (guess.forgotten_at <= now) return {};
+  return Forecast{guess.items, (int64_t{1} + ArrivingOf(caller, now)) * guess.items};
 }
 
 FloodWatch::Arrival::Arrival(FloodWatch& watch, CallerId caller) : watch_(watch), caller_(caller) {
   const std::lock_guard lock(watch_.mutex_);
   period_ = PeriodOf(watch_.clock_.Now());  // Under the lock, so that periods never go back.
-  Cohort& cohort = watch_.CohortOf(caller_, period_);
+  Line& line = watch_.lines_[caller_];
+  ++line.live;
+  Cohort& cohort = line.cohorts[period_ % 2];
   if (cohort.period != period_) cohort = {.period = period_};
   ++cohort.batches;
 }
 
 FloodWatch::Arrival::~Arrival() {
   const std::lock_guard lock(watch_.mutex_);
-  Cohort& cohort = watch_.CohortOf(caller_, period_);
+  const auto line = watch_.lines_.find(caller_);
+  Cohort& cohort = line->second.cohorts[period_ % 2];
   if (cohort.period == period_) --cohort.batches;
+  if (--line->second.live == 0) watch_.lines_.erase(line);
 }
 
 }  // namespace stampede

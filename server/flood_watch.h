@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 
+#include "absl/container/flat_hash_map.h"
 #include "batching/clock.h"
 #include "batching/job.h"
 
@@ -14,18 +15,18 @@ namespace stampede {
 
 // Guesses the size of a flooding caller's next batches, so that they can be refused unread. Where
 // the engines set the pace, a flood shows as batches being read, only to be refused, at more than
-// kBytesPerSecond. Where the host does, the queue stays short, and it shows as a backlog of batches
+// kBytesPerSecond. Where the host does, the queue stays short, and it shows as a pile-up of batches
 // that wait to be read. Thread-safe.
 class FloodWatch {
  public:
   static constexpr int64_t kBytesPerSecond = 32 << 20;
   // How far the refused bytes may run ahead of that rate.
   static constexpr int64_t kBurstBytes = 16 << 20;
-  // How long a refused batch stands for its caller's next ones, and the most that a flood outlasts
-  // its last refusal.
+  // How long a guess stands for its caller's next batches, and the most that a flood outlasts its
+  // last refusal.
   static constexpr std::chrono::seconds kMemory{1};
-  // So many arriving batches of one caller are a backlog, and as many make a sample of its sizes.
-  static constexpr int kBacklogBatches = 16;
+  // So many arriving batches of one caller are a pile-up, and as many make a sample of its sizes.
+  static constexpr int kPileUpBatches = 16;
 
   struct Forecast {
     int items = 0;  // In the caller's next batch.
@@ -57,51 +58,48 @@ class FloodWatch {
   // Nothing unless there is a flood, and `caller` has had a batch refused within kMemory.
   std::optional<Forecast> ForecastOf(CallerId caller) const;
 
-  bool HasBacklog(CallerId caller) const;
-  // For a batch that was read while its caller had a backlog.
-  void RecordBacklogged(CallerId caller, int items);
-  // From the mean size in the last sample. Nothing unless `caller` has a backlog, and completed a
-  // sample within kMemory.
-  std::optional<Forecast> BacklogForecastOf(CallerId caller) const;
+  bool HasPileUp(CallerId caller) const;
+  // For a batch that was read while its caller had a pile-up.
+  void RecordPiledUp(CallerId caller, int items);
+  // From the smallest batch of the last sample, since this caller may never have been refused.
+  // Nothing unless it has a pile-up, and completed a sample within kMemory.
+  std::optional<Forecast> PileUpForecastOf(CallerId caller) const;
 
  private:
+  // The likely size of a caller's batches.
+  struct Guess {
+    int items = 0;
+    Time forgotten_at = Time::min();
+  };
   // The live Arrivals that began in one period of kMemory.
   struct Cohort {
     int64_t period = 0;
     int batches = 0;
   };
-  // The likely size of one caller's batches.
-  struct Guess {
-    bool HoldsFor(CallerId asker, Time now) const { return asker == caller && now < forgotten_at; }
-
-    CallerId caller = 0;
-    int items = 0;
-    Time forgotten_at = Time::min();
+  // One caller's Arrivals. It goes with the last of them.
+  struct Line {
+    int live = 0;                   // Stalled ones too.
+    std::array<Cohort, 2> cohorts;  // Of even and odd periods.
+    int sampled = 0, smallest = 0;  // Of the unfinished sample.
+    Guess guess;
   };
-  struct Sample {
-    CallerId caller = 0;
-    int batches = 0;
-    int items = 0;
-  };
-  // Callers are hashed to a fixed number of these. Those who share one share its arrivals.
+  // Callers are hashed to a fixed number of these, where the last one refused displaces the rest.
   struct Account {
-    int ArrivingAt(Time now) const;
-    Forecast ForecastFrom(const Guess& guess, Time now) const;
-
-    std::array<Cohort, 2> arriving;  // Of even and odd periods.
-    Guess refused, backlogged;
-    Sample unfinished;
+    CallerId caller = 0;
+    Guess guess;
   };
   static constexpr size_t kAccounts = 1024;
   static size_t AccountOf(CallerId caller);
 
   // With `mutex_` held.
-  Cohort& CohortOf(CallerId caller, int64_t period);
+  int ArrivingOf(CallerId caller, Time now) const;
+  std::optional<Forecast> Extrapolate(const Guess& guess, CallerId caller, Time now) const;
 
   const Clock& clock_;
   mutable std::mutex mutex_;
   Time paid_off_at_ = Time::min();  // When the rate will have caught up with the refused bytes.
-  std::array<Account, kAccounts> accounts_;
+  std::array<Account, kAccounts> refused_;
+  absl::flat_hash_map<CallerId, Line> lines_;
 };
 
 }  // namespace stampede

@@ -26,8 +26,8 @@ class FloodWatchTest : public testing::Test {
   void Arrive(int batches) {
     for (int i = 0; i < batches; ++i) arriving.emplace_back(watch, kFlooder);
   }
-  void Read(int batches, int items, CallerId caller = kFlooder) {
-    for (int i = 0; i < batches; ++i) watch.RecordBacklogged(caller, items);
+  void Read(int batches, int items) {
+    for (int i = 0; i < batches; ++i) watch.RecordPiledUp(kFlooder, items);
   }
 
   FakeClock clock;
@@ -124,46 +124,57 @@ TEST_F(FloodWatchTest, StalledBatchStopsCountingAndItsEndChangesNothing) {
   EXPECT_THAT(watch.ForecastOf(kFlooder), Optional(FieldsAre(100, 200)));
 }
 
-TEST_F(FloodWatchTest, BacklogLastsWhileSixteenBatchesAreArriving) {
+TEST_F(FloodWatchTest, PileUpLastsWhileSixteenBatchesAreArriving) {
   Arrive(16);
   Read(16, 100);
-  EXPECT_TRUE(watch.HasBacklog(kFlooder));
-  EXPECT_THAT(watch.BacklogForecastOf(kFlooder), Optional(FieldsAre(100, 1700)));
+  EXPECT_TRUE(watch.HasPileUp(kFlooder));
+  EXPECT_THAT(watch.PileUpForecastOf(kFlooder), Optional(FieldsAre(100, 1700)));
   arriving.pop_front();
-  EXPECT_FALSE(watch.HasBacklog(kFlooder));
-  EXPECT_EQ(watch.BacklogForecastOf(kFlooder), std::nullopt);
+  EXPECT_FALSE(watch.HasPileUp(kFlooder));
+  EXPECT_EQ(watch.PileUpForecastOf(kFlooder), std::nullopt);
 }
 
-TEST_F(FloodWatchTest, OneLargeBatchDoesNotStandForABacklogOfSmallOnes) {
+TEST_F(FloodWatchTest, PileUpIsTakenToBeOfTheSmallestBatchInItsLastSample) {
   Arrive(19);
-  Read(1, 4096);
-  Read(14, 16);
-  EXPECT_EQ(watch.BacklogForecastOf(kFlooder), std::nullopt);
+  Read(7, 4096);
   Read(1, 16);
-  EXPECT_THAT(watch.BacklogForecastOf(kFlooder), Optional(FieldsAre(271, 20 * 271)));
-  Read(16, 16);
-  EXPECT_THAT(watch.BacklogForecastOf(kFlooder), Optional(FieldsAre(16, 20 * 16)));
+  Read(7, 4096);
+  EXPECT_EQ(watch.PileUpForecastOf(kFlooder), std::nullopt);
+  Read(1, 4096);
+  EXPECT_THAT(watch.PileUpForecastOf(kFlooder), Optional(FieldsAre(16, 20 * 16)));
+  Read(16, 100);
+  EXPECT_THAT(watch.PileUpForecastOf(kFlooder), Optional(FieldsAre(100, 20 * 100)));
 }
 
-TEST_F(FloodWatchTest, BacklogsSampleIsForgotten) {
+TEST_F(FloodWatchTest, PileUpThatHasClearedSaysNothingOfTheNext) {
+  Arrive(32);
+  Read(16 + 15, 4096);
+  arriving.clear();
+  Read(1, 4096);
+  Arrive(100);
+  Read(15, 16);
+  EXPECT_EQ(watch.PileUpForecastOf(kFlooder), std::nullopt);
+}
+
+TEST_F(FloodWatchTest, PileUpsSampleIsForgotten) {
   Arrive(16);
   Read(16, 100);
   clock.Advance(1s - 1ns);
-  EXPECT_NE(watch.BacklogForecastOf(kFlooder), std::nullopt);
+  EXPECT_NE(watch.PileUpForecastOf(kFlooder), std::nullopt);
   clock.Advance(1ns);
-  EXPECT_TRUE(watch.HasBacklog(kFlooder));
-  EXPECT_EQ(watch.BacklogForecastOf(kFlooder), std::nullopt);
+  EXPECT_TRUE(watch.HasPileUp(kFlooder));
+  EXPECT_EQ(watch.PileUpForecastOf(kFlooder), std::nullopt);
 }
 
-TEST_F(FloodWatchTest, CallerWhoSharesAnAccountDoesNotShareItsSample) {
+TEST_F(FloodWatchTest, ArrivalsCountAgainstNoOtherCaller) {
+  Refuse(20);
   Arrive(16);
-  Read(16 + 15, 100);
-  CallerId neighbour = kOther;
-  while (!watch.HasBacklog(neighbour)) ++neighbour;
-  Read(15, 1, neighbour);
-  EXPECT_EQ(watch.BacklogForecastOf(neighbour), std::nullopt);
-  Read(1, 1, neighbour);
-  EXPECT_THAT(watch.BacklogForecastOf(neighbour), Optional(FieldsAre(1, 17)));
+  // So many that some share the flooder's account.
+  for (CallerId caller = kOther; caller < 100'000; ++caller) {
+    ASSERT_FALSE(watch.HasPileUp(caller)) << caller;
+    watch.RecordRefusal(caller, 5, 1);
+    ASSERT_THAT(watch.ForecastOf(caller), Optional(FieldsAre(5, 5))) << caller;
+  }
 }
 
 }  // namespace

@@ -94,7 +94,7 @@ template <class Operation>
 void Operate(Exchange exchange, Shape shape, const Backend& backend) {
   absl::StatusOr<std::shared_ptr<const Grants>> grants = Authenticate(exchange, backend);
   if (!grants.ok()) return exchange.Finish(grants.status());
-  if (shape == Shape::kBatch) SampleBacklog(exchange, backend);
+  if (shape == Shape::kBatch) SamplePileUp(exchange, backend);
   absl::Status refusal = ShedUndecoded(exchange, shape, Operation::kPurpose, backend);
   if (!refusal.ok()) return exchange.Finish(std::move(refusal));
   OperationRpc<Operation>::Start(std::move(exchange), *std::move(grants), shape, backend);

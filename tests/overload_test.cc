@@ -158,50 +158,36 @@ TEST_F(FloodTest, ItsCallerIsAdmittedToAnEmptyQueue) {
   EXPECT_EQ(queued.get().code, grpc::OK);
 }
 
-// As on a host that is short of cores, `client`'s batches wait to be read while the queue is empty.
-class BacklogTest : public OverloadTest {
- protected:
-  static constexpr int kItems = 2, kWaiting = 24;
-
-  // Begins twice kWaiting calls, and finishes half of them one at a time.
-  void BuildBacklog() {
-    for (int i = 0; i < 2 * kWaiting; ++i) waiting.emplace_back(*client, "BatchSign");
-    Finish(kWaiting);
-  }
-  void Finish(int calls) {
-    for (int i = 0; i < calls; ++i, waiting.pop_front()) {
+// As on a host that is short of cores, batches wait to be read while the queue is empty.
+TEST_F(OverloadTest, PileUpPastTwiceTheQueueRefusesOnlyItsCallersFurtherBatches) {
+  constexpr int kItems = 2, kMostWaiting = 24;
+  Start({"--max-queue", absl::StrCat(kMostWaiting * kItems / 2)});
+  const std::string batch = Repeated(SignRequestFor("jwt"), kItems).SerializeAsString();
+  std::deque<SlowCall> waiting;
+  const auto finish = [&](size_t calls) {
+    for (; calls > 0; --calls, waiting.pop_front()) {
       waiting.front().Send(batch);
       EXPECT_EQ(waiting.front().Await().code, grpc::OK);
     }
-  }
+  };
+  const auto refused = [&] { return client->Call("BatchSign", batch).reason == "QUEUE_FULL"; };
 
-  const std::string batch = Repeated(SignRequestFor("jwt"), kItems).SerializeAsString();
-  std::deque<SlowCall> waiting;
-};
-
-TEST_F(BacklogTest, PastTheQueuesSizeRefusesOnlyItsCallersFurtherBatches) {
-  Start({"--max-queue", absl::StrCat(kWaiting * kItems)});
-  // Again if the machine stalled for so long that the server forgot the backlog.
+  // Again if the server stalled, so that it forgot a call or still counted a finished one.
   ASSERT_TRUE(Eventually([&] {
     waiting.clear();
     client = std::make_unique<RawClient>(server->grpc_address());
-    BuildBacklog();
-    return client->Call("BatchSign", batch).reason == "QUEUE_FULL";
+    for (int i = 0; i < 2 * kMostWaiting; ++i) waiting.emplace_back(*client, "BatchSign");
+    finish(kMostWaiting);
+    if (!refused()) return false;
+    finish(1);
+    if (refused()) return false;
+    waiting.emplace_back(*client, "BatchSign");
+    return client->Call("Sign", SignRequestFor("jwt")).code == grpc::OK &&
+           RawClient(server->grpc_address()).Call("BatchSign", batch).code == grpc::OK && refused();
   }));
-  EXPECT_EQ(Metric(kUnread), 1);
-  EXPECT_EQ(Metric(kRefused), kItems);
-  EXPECT_EQ(client->Call("Sign", SignRequestFor("jwt")).code, grpc::OK);
-  EXPECT_EQ(RawClient(server->grpc_address()).Call("BatchSign", batch).code, grpc::OK);
-  Finish(kWaiting);
-  EXPECT_EQ(client->Call("BatchSign", batch).code, grpc::OK);
-}
-
-TEST_F(BacklogTest, WithinTheQueuesSizeRefusesNothing) {
-  // The last call to finish may still count as arriving.
-  Start({"--max-queue", absl::StrCat((kWaiting + 2) * kItems)});
-  BuildBacklog();
-  EXPECT_EQ(client->Call("BatchSign", batch).code, grpc::OK);
-  EXPECT_EQ(Metric(kUnread), 0);
+  EXPECT_GE(Metric(kUnread), 2);
+  EXPECT_EQ(Metric(kRefused), Metric(kUnread) * kItems);
+  finish(waiting.size());
 }
 
 TEST_F(OverloadTest, CancelledCallIsDroppedBeforeItRuns) {
