@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: bench/overload.sh BITS [SERVER FLAG]...
+# usage: [BATCH=ITEMS] bench/overload.sh BITS [SERVER FLAG]...
 # Finds the server's peak rate. Then one caller offers half of it, twice it and ten times it, while
 # another connects and makes single calls. Prints lines of JSON. What was really offered is
 # `succeeded` plus `failed`.
@@ -18,7 +18,7 @@ watch_server() {
   done
 }
 
-batch=$(($(metric queue_capacity) > 65536 ? 1024 : 64))
+batch=${BATCH:-$(($(metric queue_capacity) > 65536 ? 1024 : 64))}
 peak=$(seconds=2 row peak --batch $batch)
 echo "$peak"
 server_row after-peak

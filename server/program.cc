@@ -16,9 +16,13 @@
 #include "server/serve.h"
 
 // jemalloc reads this. It would keep the pages of large requests for seconds, in each of its
-// arenas, which lets a flood of them hold several times the bound on bytes in flight.
+// arenas, which lets a flood of them hold several times the bound on bytes in flight. So buffers of
+// a mebibyte or more share one arena. That one unmaps pages as soon as they are freed unless a
+// background thread can do it later, and faulting them in again is over a third of a large call.
 extern "C" {
-const char* malloc_conf = "oversize_threshold:1048576";
+const char* malloc_conf =
+    "oversize_threshold:1048576,background_thread:true,max_background_threads:1,dirty_decay_ms:"
+    "1000";
 }
 
 namespace stampede {
