@@ -1,5 +1,7 @@
 #include "batching/completion_pool.h"
 
+#include <algorithm>
+
 #include "absl/container/inlined_vector.h"
 
 namespace stampede {
@@ -37,13 +39,15 @@ void CompletionPool::Work() {
     std::unique_lock lock(mutex_);
     posted_.wait(lock, [this] { return closed_ || !empty(); });
     if (empty()) return;
-    singles_turn_ = batches_.empty() || (!singles_turn_ && !singles_.empty());
-    std::deque<Job*>& jobs = singles_turn_ ? singles_ : batches_;
+    const bool singles_turn = batches_.empty() || (singles_credit_ > 0 && !singles_.empty());
+    std::deque<Job*>& jobs = singles_turn ? singles_ : batches_;
     absl::InlinedVector<Job*, kBlocksPerShare / (1 + kJobOverheadInBlocks)> share;
-    for (int work = 0; work < kBlocksPerShare && !jobs.empty(); jobs.pop_front()) {
+    int work = 0;
+    for (; work < kBlocksPerShare && !jobs.empty(); jobs.pop_front()) {
       share.push_back(jobs.front());
       work += share.back()->size() + kJobOverheadInBlocks;
     }
+    singles_credit_ = singles_turn ? std::max(0, singles_credit_ - work) : work;
     const bool more = !empty();
     lock.unlock();
     if (more) posted_.notify_one();

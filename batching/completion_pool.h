@@ -31,7 +31,7 @@ class CompletionPool {
   std::mutex mutex_;
   std::condition_variable posted_;
   std::deque<Job*> singles_, batches_;
-  bool singles_turn_ = false;
+  int singles_credit_ = 0;  // They may do as much work as the last share of batches.
   bool closed_ = false;
   std::vector<std::jthread> threads_;  // Last, so that they end first.
 };

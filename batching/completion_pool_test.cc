@@ -9,7 +9,7 @@
 namespace stampede {
 namespace {
 
-TEST(CompletionPoolTest, SinglesAndBatchesTakeTurns) {
+TEST(CompletionPoolTest, SinglesAndBatchesTakeTurnsOfEqualWork) {
   std::string order;
   std::deque<Job> jobs;
   std::vector<Job*> finished;
@@ -21,10 +21,10 @@ TEST(CompletionPoolTest, SinglesAndBatchesTakeTurns) {
       finished.back()->Reserve(blocks, 0);
     }
   };
-  add(4, 1024, 'B');
-  add(17, 1, 's');
+  add(4, 497, 'B');  // Each is as much work as 32 singles.
+  add(33, 1, 's');
   CompletionPool(1).Post(finished);
-  EXPECT_EQ(order, std::string(16, 's') + "BsBBB");
+  EXPECT_EQ(order, "B" + std::string(32, 's') + "BsBB");
 }
 
 }  // namespace
