@@ -135,6 +135,11 @@ bool Dispatcher::Trickles(const Job& job) const {
          gpu_.queue().BacklogOf(job.caller()) == 0;
 }
 
+bool Dispatcher::accepting() const {
+  const std::lock_guard lock(mutex_);
+  return admission_ == Admission::kAccepted;
+}
+
 bool Dispatcher::PlainlyFull(CallerId caller, int64_t blocks) const {
   const std::lock_guard lock(mutex_);
   return admission_ == Admission::kAccepted && !QueueOf(homes_[0]).queue().HasRoom(caller, blocks);

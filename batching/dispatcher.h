@@ -59,6 +59,8 @@ class Dispatcher {
 
   // Whether a job has found a queue full since the queues were last empty. Takes no lock.
   bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
+  // False once it is draining or has lost an engine.
+  bool accepting() const;
   // Whether Submit would now refuse `blocks` blocks even of the cheapest class, so that the
   // submitter need not prepare them.
   bool PlainlyFull(CallerId caller, int64_t blocks) const;

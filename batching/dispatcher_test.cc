@@ -348,14 +348,17 @@ TEST_F(DispatcherTest, LostEngineAbortsEveryWaitingJobAndRefusesNewOnes) {
   EXPECT_EQ(waiting.outcome.get(), JobOutcome::kEngineLost);
   EXPECT_EQ(counts.lost_engine, 1);
   Submit({large}, Admission::kEngineLost);
+  EXPECT_FALSE(dispatcher->accepting());
 }
 
 TEST_F(DispatcherTest, DrainRunsWhatWasAcceptedAndRefusesTheRest) {
   Start({.max_batch_delay = 1h});
   TestJob& job = Submit({small});
+  EXPECT_TRUE(dispatcher->accepting());
   EXPECT_TRUE(dispatcher->Drain(1h));
   job.Engines();
   Submit({small}, Admission::kDraining);
+  EXPECT_FALSE(dispatcher->accepting());
 }
 
 TEST_F(DispatcherTest, DrainOutOfTimeAbortsWhatStillWaits) {

@@ -34,9 +34,10 @@ absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend
   // The queue and its reserve could never hold more.
   const int64_t most_arriving = int64_t{2} * backend.max_queue_items();
   if (const auto pile_up = backend.floods.PileUpForecastOf(exchange.caller());
-      pile_up && pile_up->room_needed > most_arriving) {
+      pile_up && pile_up->room_needed > most_arriving && backend.dispatcher.accepting()) {
     RecordShedUnread(purpose, pile_up->items, backend.metrics);
-    return ErrorFor(Admission::kQueueFull);
+    return Error(reason::kQueueFull,
+                 "too many of the caller's batches are waiting to be read; back off and try again");
   }
 
   const std::optional<FloodWatch::Forecast> forecast = backend.floods.ForecastOf(exchange.caller());
