@@ -23,7 +23,7 @@ struct ConnectionAge {
 };
 
 // How far a connection may send ahead. What a flood has sent before it hears a refusal must still
-// be read and decrypted, so a wider window lets it take cores from the real work.
+// be read and decrypted, so a wider window delays the refusals and other callers.
 inline constexpr int kDefaultReceiveWindowBytes = 64 << 10;
 
 // The gRPC port: the signer, health and reflection.

@@ -19,6 +19,7 @@
 // arenas, which lets a flood of them hold several times the bound on bytes in flight. So buffers of
 // a mebibyte or more share one arena. That one unmaps pages as soon as they are freed unless a
 // background thread can do it later, and faulting them in again is over a third of a large call.
+// Every arena keeps freed pages for a second.
 extern "C" {
 const char* malloc_conf =
     "oversize_threshold:1048576,background_thread:true,max_background_threads:1,dirty_decay_ms:"
