@@ -19,7 +19,7 @@ watch_server() {
 }
 
 batch=${BATCH:-$(($(metric queue_capacity) > 65536 ? 1024 : 64))}
-peak=$(seconds=2 row peak --batch $batch)
+peak=$(seconds=2 row peak --batch "$batch")
 echo "$peak"
 server_row after-peak
 [[ $peak =~ \"items_per_second\":\ ([0-9]+) ]]
@@ -27,7 +27,7 @@ rate=${BASH_REMATCH[1]}
 
 for step in half-load:$((rate / 2)) twofold:$((rate * 2)) tenfold:$((rate * 10)); do
   name=${step%:*}
-  row "$name" --batch $batch --rate "${step#*:}" --concurrency 16384 &
+  row "$name" --batch "$batch" --rate "${step#*:}" --concurrency 16384 &
   flood=$!
   watch_server "$name" &
   probe=$!
