@@ -22,8 +22,8 @@
 // Every arena keeps freed pages for a second.
 extern "C" {
 const char* malloc_conf =
-    "oversize_threshold:1048576,background_thread:true,max_background_threads:1,dirty_decay_ms:"
-    "1000";
+    "oversize_threshold:1048576,background_thread:true,max_background_threads:1,"
+    "dirty_decay_ms:1000";
 }
 
 namespace stampede {
