@@ -129,11 +129,14 @@ bool Dispatcher::Trickles(const Job& job) const {
   if (!trickle_to_cpu_ || !cpu_.queue().HasRoom(job.caller(), job.pending())) return false;
   const int left_idle = cpu_.idle_threads() - cpu_.queue().size() - job.pending();
   if (gpu_.idle()) return left_idle >= 0;
-  // A backlog shows that the GPUs set the pace, so the host can spare some of its cores.
+  // Under overload the GPUs' way is long: behind full batches, and through threads that are busy.
+  const bool overloaded = gpu_.queue().has_full_batch() || clock_.Now() < flooded_until_.load();
   const int spare = std::max(1, cpu_.threads() / 4);
-  return left_idle >= cpu_.threads() - spare && gpu_.queue().has_full_batch() &&
+  return overloaded && left_idle >= cpu_.threads() - spare &&
          gpu_.queue().BacklogOf(job.caller()) == 0;
 }
+
+void Dispatcher::NoteFlood() { flooded_until_ = clock_.Now() + kFloodMemory; }
 
 bool Dispatcher::accepting() const {
   const std::lock_guard lock(mutex_);
@@ -193,7 +196,8 @@ void Dispatcher::Feed(int engine_index) {
     const bool idle = gpu_.idle() && cpu_.idle();
     if (idle) went_idle_.notify_all();
     // Waking another thread would be much of a lone call's latency, and others can feed the engine.
-    const bool lone = idle && done.size() == 1 && done[0]->size() == 1 && queue.idle_threads() > 1;
+    const bool lone = (idle || &queue == &cpu_) && done.size() == 1 && done[0]->size() == 1 &&
+                      queue.idle_threads() > 1;
     lock.unlock();
     if (lone) {
       done[0]->Complete();

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -31,7 +32,7 @@ struct DispatchOptions {
   // of a dearer size class.
   std::optional<int> max_queue;
   // A job that the idle CPU threads can take at one block each goes to them when they would answer
-  // sooner: while the GPUs have no work, and while they have a backlog of other callers'.
+  // sooner: while the GPUs have no work, and during other callers' backlog or flood.
   bool trickle_to_cpu = false;
   int completion_threads = 2;
   // An engine counts as lost once this many of its batches within FaultRecord::kMemory have held a
@@ -46,6 +47,8 @@ enum class Admission : uint8_t { kAccepted, kQueueFull, kDraining, kEngineLost }
 // the CPU. Thread-safe.
 class Dispatcher {
  public:
+  static constexpr std::chrono::seconds kFloodMemory{1};
+
   // The references outlive the dispatcher.
   Dispatcher(const EngineSet& engines, const DispatchOptions& options, DispatchObserver& observer,
              const Clock& clock);
@@ -56,6 +59,10 @@ class Dispatcher {
   // The completion fires exactly once, on a thread of the dispatcher, if and only if it is
   // accepted.
   Admission Submit(Job& job);
+
+  // Says that work was turned away before it came here, so that for kFloodMemory a short queue is
+  // no sign of a light load. Takes no lock.
+  void NoteFlood();
 
   // Whether a job has found a queue full since the queues were last empty. Takes no lock.
   bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
@@ -103,6 +110,7 @@ class Dispatcher {
   const Clock& clock_;
   std::array<EngineKind, kSizeClasses> homes_;
   std::atomic<bool> crowded_ = false;  // Written under `mutex_`.
+  std::atomic<Time> flooded_until_ = Time::min();
 
   mutable std::mutex mutex_;
   EngineQueue gpu_, cpu_;

@@ -258,6 +258,18 @@ TEST_F(DispatcherTest, OtherCallersPassABacklogOnAShareOfTheCpu) {
   }
 }
 
+TEST_F(DispatcherTest, TricklesPastBusyGpusForAWhileAfterAFlood) {
+  Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
+  OccupyGpu();
+  dispatcher->NoteFlood();
+  clock.Advance(Dispatcher::kFloodMemory - 1ns);
+  EXPECT_THAT(Submit({small}).Engines(), Each(kCpu));
+  clock.Advance(1ns);
+  TestJob& later = Submit({small});
+  gpus[0]->Release();
+  EXPECT_THAT(later.Engines(), Each(kGpu));
+}
+
 TEST_F(DispatcherTest, FullQueueRefusesAWholeJob) {
   Start({.max_batch_delay = 0s, .max_queue = 5});
   OccupyGpu();

@@ -1,6 +1,7 @@
 // Callers who send too much, too large or too slowly are refused, and the rest are served.
 
 #include <dlfcn.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "rsa/test_keys.h"
 #include "stampede/v1/signer.grpc.pb.h"
 #include "tests/server_fixture.h"
 #include "tests/slow_call.h"
@@ -108,8 +110,13 @@ class FloodTest : public OverloadTest {
     Start({"--max-queue", "2", "--max-batch-size", "4", "--max-batch-delay", "1h"});
     queued = SignInBackground(*client, 2);
     AwaitMetric(kQueueDepth, 2);
+    Flood();
+  }
+
+  void Flood() {
     const auto refused = FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL");
-    while (calls < 500 && Metric(kUnread) == 0) {
+    const double unread = Metric(kUnread);
+    while (calls < 500 && Metric(kUnread) == unread) {
       // Their headers go first, so that all are read and the flood lasts.
       std::deque<SlowCall> round;
       for (int i = 0; i < 16; ++i) round.emplace_back(*client, "BatchSign");
@@ -118,7 +125,7 @@ class FloodTest : public OverloadTest {
       EXPECT_THAT(client->Call("BatchSign", batch), refused);
       calls += 17;
     }
-    EXPECT_GT(Metric(kUnread), 0);
+    EXPECT_GT(Metric(kUnread), unread);
   }
 
   const std::string batch =
@@ -156,6 +163,40 @@ TEST_F(FloodTest, ItsCallerIsAdmittedToAnEmptyQueue) {
   EXPECT_EQ(SignInBackground(*client, kItems).get().code, grpc::OK);
   EXPECT_EQ(seconds.get().code, grpc::OK);
   EXPECT_EQ(queued.get().code, grpc::OK);
+}
+
+// An emulated GPU has less than a batch, which waits for its delay. The flood has yet to come.
+class GpuFloodTest : public FloodTest {
+ protected:
+  void SetUp() override {
+    // The server inherits one core, so that two items are too many to trickle.
+    cpu_set_t all, one = {};
+    ASSERT_EQ(sched_getaffinity(0, sizeof(all), &all), 0);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof(one), &one), 0);
+    StartWith(
+        {.key_files = {{"jwt.pem", TestPem(JwtKey())}},
+         .flags = {"--engine=auto", "--max-queue=2", "--max-batch-delay=1h", "{dir}/no-fault"},
+         .binary = "tests/faults/faulty-server"});
+    ASSERT_EQ(sched_setaffinity(0, sizeof(all), &all), 0);
+    queued = SignInBackground(*client, 2);
+    AwaitMetric(R"(queue_depth{engine="gpu"})", 2);
+  }
+};
+
+TEST_F(GpuFloodTest, SendsOtherCallersSinglesToTheCpu) {
+  const auto is_answered = [&] {
+    const RawClient other(server->grpc_address());
+    return other.Call("Sign", SignRequestFor("jwt"), absl::Milliseconds(500)).code == grpc::OK;
+  };
+  EXPECT_FALSE(is_answered());
+  EXPECT_TRUE(Eventually([&] {
+    Flood();
+    return is_answered();
+  }));
+  EXPECT_GE(Metric(R"(operations_total{code="OK",engine="cpu",operation="sign"})"), 1);
+  EXPECT_EQ(Metric(R"(operations_total{code="OK",engine="gpu",operation="sign"})"), 0);
+  server->Stop(SIGKILL);
 }
 
 // As on a host that is short of cores, batches wait to be read while the queue is empty.
