@@ -1,10 +1,17 @@
 #!/usr/bin/env bash
-# usage: [BATCH=ITEMS] bench/overload.sh BITS [SERVER FLAG]...
+# usage: [BATCH=ITEMS] [FLOOD=h2load] bench/overload.sh BITS [SERVER FLAG]...
 # Finds the server's peak rate. Then one caller offers half of it, twice it and ten times it, while
 # another connects and makes single calls. Prints lines of JSON. What was really offered is
-# `succeeded` plus `failed`.
+# `succeeded` plus `failed`. The offers come from `stampede load`, or from h2load if FLOOD names it.
 # shellcheck source=bench/rig.sh
 source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
+if [[ ${FLOOD:-} == h2load ]]; then
+  # shellcheck source=bench/h2load.sh
+  source "$(dirname "${BASH_SOURCE[0]}")/h2load.sh"
+elif [[ -n ${FLOOD:-} ]]; then
+  echo "FLOOD can only be h2load" >&2
+  exit 2
+fi
 seconds=10
 stampede-bench --write-keys "$work/keys" --bits "$1"
 start_server --keys "$work/keys" "${@:2}"
@@ -27,7 +34,11 @@ rate=${BASH_REMATCH[1]}
 
 for step in half-load:$((rate / 2)) twofold:$((rate * 2)) tenfold:$((rate * 10)); do
   name=${step%:*}
-  row "$name" --batch "$batch" --rate "${step#*:}" --concurrency 16384 &
+  if [[ -n ${FLOOD:-} ]]; then
+    h2load_row "$name" "insecure-$1-0" "$batch" "${step#*:}" &
+  else
+    row "$name" --batch "$batch" --rate "${step#*:}" --concurrency 16384 &
+  fi
   flood=$!
   watch_server "$name" &
   probe=$!
