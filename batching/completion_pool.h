@@ -12,7 +12,7 @@
 namespace stampede {
 
 // Runs jobs' completions, which unpad, serialize and may write to a socket, so that the threads
-// that feed the engines do not. Jobs of one block and larger ones take turns, so that on a host
+// that feed the engines need not. Jobs of one block and larger ones take turns, so that on a host
 // short of cores a single call does not wait behind all the finished batches. Thread-safe.
 class CompletionPool {
  public:

@@ -129,14 +129,16 @@ bool Dispatcher::Trickles(const Job& job) const {
   if (!trickle_to_cpu_ || !cpu_.queue().HasRoom(job.caller(), job.pending())) return false;
   const int left_idle = cpu_.idle_threads() - cpu_.queue().size() - job.pending();
   if (gpu_.idle()) return left_idle >= 0;
-  // Under overload the GPUs' way is long: behind full batches, and through threads that are busy.
-  const bool overloaded = gpu_.queue().has_full_batch() || clock_.Now() < flooded_until_.load();
-  const int spare = std::max(1, cpu_.threads() / 4);
-  return overloaded && left_idle >= cpu_.threads() - spare &&
-         gpu_.queue().BacklogOf(job.caller()) == 0;
+  // Under overload the GPUs' way is long: behind full batches, or through threads that are busy.
+  const bool passes = gpu_.queue().has_full_batch() || (Flooded() && job.caller() != flooder_);
+  const int spare = std::max(1, cpu_.threads() / 4);  // The rest of the host feeds the GPUs.
+  return passes && left_idle >= cpu_.threads() - spare && gpu_.queue().BacklogOf(job.caller()) == 0;
 }
 
-void Dispatcher::NoteFlood() { flooded_until_ = clock_.Now() + kFloodMemory; }
+void Dispatcher::NoteFlood(CallerId caller) {
+  flooder_ = caller;
+  flooded_until_ = clock_.Now() + kFloodMemory;
+}
 
 bool Dispatcher::accepting() const {
   const std::lock_guard lock(mutex_);
@@ -195,9 +197,10 @@ void Dispatcher::Feed(int engine_index) {
     if (crowded() && gpu_.queue().empty() && cpu_.queue().empty()) crowded_ = false;
     const bool idle = gpu_.idle() && cpu_.idle();
     if (idle) went_idle_.notify_all();
-    // Waking another thread would be much of a lone call's latency, and others can feed the engine.
-    const bool lone = (idle || &queue == &cpu_) && done.size() == 1 && done[0]->size() == 1 &&
-                      queue.idle_threads() > 1;
+    // Waking another thread would be much of a lone call's latency, on an idle host or on a flooded
+    // one, and others can feed the engine.
+    const bool lone = done.size() == 1 && done[0]->size() == 1 && queue.idle_threads() > 1 &&
+                      (idle || (&queue == &cpu_ && Flooded()));
     lock.unlock();
     if (lone) {
       done[0]->Complete();

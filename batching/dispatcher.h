@@ -60,9 +60,9 @@ class Dispatcher {
   // accepted.
   Admission Submit(Job& job);
 
-  // Says that work was turned away before it came here, so that for kFloodMemory a short queue is
-  // no sign of a light load. Takes no lock.
-  void NoteFlood();
+  // Says that work of `caller` was turned away before it came here, so that for kFloodMemory a
+  // short queue is no sign of a light load. Remembers only the last caller. Takes no lock.
+  void NoteFlood(CallerId caller);
 
   // Whether a job has found a queue full since the queues were last empty. Takes no lock.
   bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
@@ -98,6 +98,7 @@ class Dispatcher {
   bool KeepsFailing(int engine_index);
   Verdict Lose(int engine_index, const absl::Status& cause, const Batch& batch);
 
+  bool Flooded() const { return clock_.Now() < flooded_until_.load(); }
   bool Trickles(const Job& job) const;  // Holds `mutex_`.
   // These hold `mutex_`, and add the jobs that they finish to `done`.
   void Conclude(const Batch& batch, const Verdict& verdict, std::vector<Job*>& done);
@@ -111,6 +112,7 @@ class Dispatcher {
   std::array<EngineKind, kSizeClasses> homes_;
   std::atomic<bool> crowded_ = false;  // Written under `mutex_`.
   std::atomic<Time> flooded_until_ = Time::min();
+  std::atomic<CallerId> flooder_ = 0;
 
   mutable std::mutex mutex_;
   EngineQueue gpu_, cpu_;

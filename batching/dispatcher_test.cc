@@ -261,13 +261,30 @@ TEST_F(DispatcherTest, OtherCallersPassABacklogOnAShareOfTheCpu) {
 TEST_F(DispatcherTest, TricklesPastBusyGpusForAWhileAfterAFlood) {
   Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
   OccupyGpu();
-  dispatcher->NoteFlood();
+  dispatcher->NoteFlood(2);
   clock.Advance(Dispatcher::kFloodMemory - 1ns);
   EXPECT_THAT(Submit({small}).Engines(), Each(kCpu));
   clock.Advance(1ns);
   TestJob& later = Submit({small});
   gpus[0]->Release();
   EXPECT_THAT(later.Engines(), Each(kGpu));
+}
+
+TEST_F(DispatcherTest, TheFloodsOwnCallerDoesNotTrickle) {
+  Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
+  OccupyGpu();
+  dispatcher->NoteFlood(1);
+  TestJob& job = Submit({small});
+  gpus[0]->Release();
+  EXPECT_THAT(job.Engines(), Each(kGpu));
+}
+
+TEST_F(DispatcherTest, InAFloodATrickledJobNeedsNoCompletionThread) {
+  Start({.max_batch_delay = 0s, .trickle_to_cpu = true, .completion_threads = 0});
+  OccupyGpu();
+  dispatcher->NoteFlood(2);
+  EXPECT_EQ(Submit({small}).outcome.wait_for(30s), std::future_status::ready);
+  gpus[0]->Release();
 }
 
 TEST_F(DispatcherTest, FullQueueRefusesAWholeJob) {

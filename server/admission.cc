@@ -15,11 +15,11 @@ void RecordShedItems(Purpose purpose, int items, Metrics& metrics) {
   metrics.RecordItems(purpose, tally);
 }
 
-void RecordShedUnread(Purpose purpose, int likely_items, const Backend& backend) {
+void RecordShedUnread(CallerId caller, Purpose purpose, int likely_items, const Backend& backend) {
   RecordShedItems(purpose, likely_items, backend.metrics);
   backend.metrics.RecordRefusal(Admission::kQueueFull, likely_items);
   backend.metrics.RecordUnreadBatch();
-  backend.dispatcher.NoteFlood();
+  backend.dispatcher.NoteFlood(caller);
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend
   const int64_t most_arriving = int64_t{2} * backend.max_queue_items();
   if (const auto pile_up = backend.floods.PileUpForecastOf(exchange.caller());
       pile_up && pile_up->room_needed > most_arriving && backend.dispatcher.accepting()) {
-    RecordShedUnread(purpose, pile_up->items, backend);
+    RecordShedUnread(exchange.caller(), purpose, pile_up->items, backend);
     return Error(reason::kQueueFull,
                  "too many of the caller's batches are waiting to be read; back off and try again");
   }
@@ -47,7 +47,7 @@ absl::Status ShedUnread(const Exchange& exchange, Purpose purpose, const Backend
   if (fits && !backend.dispatcher.PlainlyFull(exchange.caller(), forecast->room_needed)) {
     return absl::OkStatus();
   }
-  RecordShedUnread(purpose, forecast->items, backend);
+  RecordShedUnread(exchange.caller(), purpose, forecast->items, backend);
   return fits ? ErrorFor(Admission::kQueueFull) : TooManyBytes();
 }
 
