@@ -21,32 +21,38 @@ batch_request() {
   for ((i = 0; i < $2; ++i)); do printf '%s%032d' "$item" $i; done
 }
 
-# Prints the microsecond, and the batches that the server has completed and refused so far.
+# Prints the microsecond, and the items that the server has so far completed and failed in batches.
 batch_counts() {
-  local calls='requests_total.*method="BatchSign"'
-  http_get /metrics | awk -v calls="^stampede_$calls" -v now="${EPOCHREALTIME/./}" '
-    $0 ~ calls && /code="OK"/ { completed = $NF }
-    $0 ~ calls && /code="RESOURCE_EXHAUSTED"/ { refused = $NF }
-    END { printf "%s %.0f %.0f\n", now, completed, refused }'
+  http_get /metrics | awk -v now="${EPOCHREALTIME/./}" '
+    /^stampede_operations_total/ { items[/code="OK"/] += $NF }
+    /^stampede_requests_total.*method="Sign"/ { items[/code="OK"/] -= $NF }
+    END { printf "%s %.0f %.0f\n", now, items[1], items[0] }'
 }
 
-# usage: h2load_row NAME KEY ITEMS_PER_CALL ITEMS_PER_SECOND
-# As `row`. h2load reads no gRPC status, so the counts are the server's.
+# usage: h2load_row NAME KEY ITEMS_PER_CALL [ITEMS_PER_SECOND]
+# Prints a line of JSON for a run of `seconds`, with the server's counts, since h2load reads no gRPC
+# status. With no rate, it keeps as many items in flight as `stampede load` would.
 h2load_row() {
-  local connections=8 before after
+  local connections=8 pace h2load before after
+  if [[ -n ${4:-} ]]; then
+    pace=(--max-concurrent-streams 2048 --rps "$(($4 * 1000 / $3 / connections))e-3")
+  else
+    local items=$(($(metric queue_capacity) * 3 / 8))
+    pace=(--max-concurrent-streams $(((items + $3 * connections - 1) / ($3 * connections))))
+  fi
   batch_request "$2" "$3" >"$work/request"
-  h2load --threads 4 --clients $connections --max-concurrent-streams 2048 \
-    --rps $(($4 / $3 / connections)) --duration $((seconds + 2)) --data "$work/request" \
-    -H 'content-type: application/grpc' -H 'te: trailers' -H 'grpc-timeout: 30S' \
-    -H "authorization: Bearer $(<"$work/h2load.token")" \
+  h2load --threads 4 --clients $connections "${pace[@]}" --duration $((seconds + 2)) \
+    --data "$work/request" -H 'content-type: application/grpc' -H 'te: trailers' \
+    -H 'grpc-timeout: 30S' -H "authorization: Bearer $(<"$work/h2load.token")" \
     "https://$grpc/stampede.v1.SignerService/BatchSign" >"$work/$1.log" &
+  h2load=$!
   sleep 1
-  read -ra before < <(batch_counts)
-  sleep "$seconds"
-  read -ra after < <(batch_counts)
-  wait $!
-  local succeeded=$(((after[1] - before[1]) * $3)) failed=$(((after[2] - before[2]) * $3))
-  echo "{\"row\": \"$1\", \"batch\": $3, \"offered_items_per_second\": $4," \
-    "\"items_per_second\": $((succeeded * 1000000 / (after[0] - before[0])))," \
-    "\"succeeded\": $succeeded, \"failed\": $failed}"
+  before=$(batch_counts) && sleep "$seconds" && after=$(batch_counts) && wait $h2load || return
+  awk -v name="$1" -v batch="$3" -v offered="${4:-null}" '{
+    succeeded = $5 - $2
+    printf "{\"row\": \"%s\", \"batch\": %d, \"offered_items_per_second\": %s, ", name, batch, offered
+    printf "\"items_per_second\": %.0f, \"succeeded\": %.0f, \"failed\": %.0f}\n",
+      succeeded * 1e6 / ($4 - $1), succeeded, $6 - $3
+    exit succeeded <= 0
+  }' <<<"$before $after"
 }

@@ -2,7 +2,8 @@
 # usage: [BATCH=ITEMS] [FLOOD=h2load] bench/overload.sh BITS [SERVER FLAG]...
 # Finds the server's peak rate. Then one caller offers half of it, twice it and ten times it, while
 # another connects and makes single calls. Prints lines of JSON. What was really offered is
-# `succeeded` plus `failed`. The offers come from `stampede load`, or from h2load if FLOOD names it.
+# `succeeded` plus `failed`. If FLOOD names h2load, that sends the two floods, and tries for a higher
+# peak. It sends in bursts, which would raise the single calls' latency at half load.
 # shellcheck source=bench/rig.sh
 source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
 if [[ ${FLOOD:-} == h2load ]]; then
@@ -26,16 +27,16 @@ watch_server() {
 }
 
 batch=${BATCH:-$(($(metric queue_capacity) > 65536 ? 1024 : 64))}
-peak=$(seconds=2 row peak --batch "$batch")
-echo "$peak"
+key=insecure-$1-0
+seconds=2 row peak --batch "$batch" | tee "$work/peaks"
+[[ -z ${FLOOD:-} ]] || seconds=2 h2load_row h2load-peak "$key" "$batch" | tee -a "$work/peaks"
 server_row after-peak
-[[ $peak =~ \"items_per_second\":\ ([0-9]+) ]]
-rate=${BASH_REMATCH[1]}
+rate=$(sed -E 's/.*"items_per_second": ([0-9]+).*/\1/' "$work/peaks" | sort -n | tail -n 1)
 
 for step in half-load:$((rate / 2)) twofold:$((rate * 2)) tenfold:$((rate * 10)); do
   name=${step%:*}
-  if [[ -n ${FLOOD:-} ]]; then
-    h2load_row "$name" "insecure-$1-0" "$batch" "${step#*:}" &
+  if [[ -n ${FLOOD:-} && $name != half-load ]]; then
+    h2load_row "$name" "$key" "$batch" "${step#*:}" &
   else
     row "$name" --batch "$batch" --rate "${step#*:}" --concurrency 16384 &
   fi
