@@ -31,7 +31,7 @@ batch_counts() {
 
 # usage: h2load_row NAME KEY ITEMS_PER_CALL [ITEMS_PER_SECOND]
 # Prints a line of JSON for a run of `seconds`, with the server's counts, since h2load reads no gRPC
-# status. With no rate, it keeps as many items in flight as `stampede load` would.
+# status. With no rate, it keeps 3/8 of the queue in flight, as `stampede load` does on an H100.
 h2load_row() {
   local connections=8 pace h2load before after
   if [[ -n ${4:-} ]]; then
