@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "batching/clock.h"
+#include "base/clock.h"
 #include "batching/job.h"
 #include "rsa/size_class.h"
 

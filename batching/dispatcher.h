@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "batching/clock.h"
+#include "base/clock.h"
 #include "batching/completion_pool.h"
 #include "batching/engine_queue.h"
 #include "batching/engine_set.h"

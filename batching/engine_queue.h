@@ -4,8 +4,8 @@
 #include <mutex>
 #include <optional>
 
+#include "base/clock.h"
 #include "batching/batch_queue.h"
-#include "batching/clock.h"
 
 namespace stampede {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "rsa/engine.h"
+#include "engine/engine.h"
 
 namespace stampede {
 

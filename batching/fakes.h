@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/log/check.h"
-#include "batching/clock.h"
-#include "rsa/engine.h"
+#include "base/clock.h"
+#include "engine/engine.h"
 
 namespace stampede {
 

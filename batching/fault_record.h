@@ -3,7 +3,7 @@
 #include <chrono>
 #include <deque>
 
-#include "batching/clock.h"
+#include "base/clock.h"
 
 namespace stampede {
 

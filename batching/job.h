@@ -7,10 +7,10 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/any_invocable.h"
-#include "batching/clock.h"
+#include "base/clock.h"
+#include "base/secret_bytes.h"
 #include "batching/engine_set.h"
 #include "batching/key_handle.h"
-#include "rsa/secret_bytes.h"
 #include "rsa/size_class.h"
 
 namespace stampede {

@@ -6,7 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "batching/engine_set.h"
-#include "rsa/engine.h"
+#include "engine/engine.h"
 #include "rsa/private_key.h"
 
 namespace stampede {

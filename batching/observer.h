@@ -1,8 +1,8 @@
 #pragma once
 
 #include "absl/status/status.h"
+#include "base/clock.h"
 #include "batching/batch_queue.h"
-#include "batching/clock.h"
 #include "batching/engine_set.h"
 
 namespace stampede {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "rsa/engine.h"
+#include "engine/engine.h"
 
 namespace stampede {
 

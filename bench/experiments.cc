@@ -13,10 +13,10 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_format.h"
+#include "base/openssl.h"
 #include "cpu/cpu_engine.h"
 #include "gpu/device/cuda_device.h"
 #include "gpu/experiments/chain_run.h"
-#include "rsa/openssl.h"
 
 namespace stampede::bench {
 namespace {

@@ -13,11 +13,11 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "base/openssl.h"
+#include "base/parallel.h"
 #include "cpu/cpu_engine.h"
 #include "rsa/evp_key.h"
 #include "rsa/key_generation.h"
-#include "rsa/openssl.h"
-#include "server/parallel.h"
 
 namespace stampede::bench {
 namespace {

@@ -15,10 +15,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/log/check.h"
 #include "absl/status/status.h"
+#include "base/openssl.h"
+#include "base/parallel.h"
 #include "cpu/cpu_engine.h"
 #include "rsa/evp_key.h"
-#include "rsa/openssl.h"
-#include "server/parallel.h"
 
 namespace stampede::bench {
 namespace {

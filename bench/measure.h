@@ -7,7 +7,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "bench/keys.h"
-#include "rsa/engine.h"
+#include "engine/engine.h"
 
 namespace stampede::bench {
 

@@ -10,10 +10,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
+#include "base/tls/tls_files.h"
 #include "client/files.h"
 #include "client/token.h"
 #include "proto/transport.h"
-#include "server/access/tls_files.h"
 
 namespace stampede {
 namespace {

@@ -11,7 +11,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "keystore/write_all.h"
+#include "base/write_all.h"
 #include "rsa/public_key.h"
 
 namespace stampede {

@@ -11,8 +11,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "base/secret_bytes.h"
 #include "client/files.h"
-#include "rsa/secret_bytes.h"
 
 namespace stampede {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "keystore/policy.h"
 #include "rsa/hash.h"
 #include "rsa/padding.h"
+#include "rsa/purpose.h"
 #include "stampede/v1/signer.pb.h"
 
 // Small conveniences for filling and reading the API's messages.

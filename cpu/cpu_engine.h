@@ -7,7 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "rsa/engine.h"
+#include "engine/engine.h"
 
 namespace stampede {
 

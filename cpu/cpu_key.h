@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <span>
 
+#include "base/openssl.h"
 #include "cpu/modulus.h"
-#include "rsa/engine.h"
-#include "rsa/openssl.h"
+#include "engine/engine.h"
 #include "rsa/private_key.h"
 
 namespace stampede {

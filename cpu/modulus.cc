@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/log/check.h"
-#include "rsa/openssl.h"
+#include "base/openssl.h"
 
 namespace stampede {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
+#include "base/secret_bytes.h"
 #include "rsa/constant_time.h"
-#include "rsa/secret_bytes.h"
 
 // Fixed-width arithmetic for the few products around an exponentiation. OpenSSL's public functions
 // will not do for them: each trims its result's leading zeros, so its time shows whether a

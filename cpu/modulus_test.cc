@@ -5,7 +5,7 @@
 #include <array>
 #include <random>
 
-#include "rsa/openssl.h"
+#include "base/openssl.h"
 
 namespace stampede {
 namespace {

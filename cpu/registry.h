@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "rsa/engine.h"
+#include "engine/engine.h"
 
 namespace stampede {
 

@@ -10,10 +10,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "gpu/device/host_device.h"
-#include "gpu/engine/device_engine.h"
-#include "gpu/kernels/positional_arithmetic.h"
-#include "rsa/secret_bytes.h"
+#include "base/secret_bytes.h"
+#include "engine/device/device_engine.h"
+#include "engine/device/host_device.h"
+#include "engine/positional/positional_arithmetic.h"
 
 namespace stampede {
 namespace {

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "cpu/cpu_engine.h"
-#include "gpu/kernels/positional_kernels.h"
-#include "rsa/engine.h"
+#include "engine/engine.h"
+#include "engine/positional/positional_kernels.h"
 
 namespace stampede {
 

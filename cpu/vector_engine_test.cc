@@ -11,7 +11,7 @@
 #include "cpu/arithmetic/emulated_ifma.h"
 #include "cpu/arithmetic/kernels.h"
 #include "cpu/registry.h"
-#include "gpu/device/host_device.h"
+#include "engine/device/host_device.h"
 #include "rsa/test_keys.h"
 #include "tests/engine_contract/engine_contract.h"
 

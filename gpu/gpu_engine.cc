@@ -8,8 +8,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "engine/device/device_engine.h"
 #include "gpu/device/cuda_device.h"
-#include "gpu/engine/device_engine.h"
 #include "gpu/kernels/registry.h"
 
 namespace stampede::gpu {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "engine/engine.h"
 #include "gpu/kernels/registry.h"
-#include "rsa/engine.h"
 
 namespace stampede::gpu {
 

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "rsa/status_matchers.h"
+#include "base/status_matchers.h"
 
 namespace stampede {
 namespace {

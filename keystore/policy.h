@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -10,17 +8,9 @@
 #include "absl/algorithm/container.h"
 #include "rsa/hash.h"
 #include "rsa/padding.h"
+#include "rsa/purpose.h"
 
 namespace stampede {
-
-enum class Purpose : uint8_t { kSign, kDecrypt, kBlindSign };
-inline constexpr std::array kAllPurposes = {Purpose::kSign, Purpose::kDecrypt, Purpose::kBlindSign};
-
-// As in policy files.
-constexpr const char* PurposeName(Purpose purpose) {
-  constexpr std::array kNames = {"sign", "decrypt", "blind_sign"};
-  return kNames[static_cast<size_t>(purpose)];
-}
 
 // What a key may be used for, with defaults filled in. The lists are ascending, without repeats.
 struct Policy {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "rsa/secret_bytes.h"
+#include "base/secret_bytes.h"
 
 // Decisions about secrets, with no branch and no address that depends on them.
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 
+#include "base/secret_bytes.h"
 #include "rsa/hash.h"
 #include "rsa/private_key.h"
-#include "rsa/secret_bytes.h"
 
 // Turns an engine's output into a plaintext, in constant time. Both decodings work in place on
 // `block`, which has the modulus's length, and return a view of its tail. The caller wipes the

@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "rsa/openssl.h"
+#include "base/openssl.h"
+#include "base/secret_bytes.h"
 #include "rsa/private_key.h"
 #include "rsa/pss_restrictions.h"
 #include "rsa/public_key.h"
-#include "rsa/secret_bytes.h"
 
 // Conversions between our keys and OpenSSL's.
 

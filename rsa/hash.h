@@ -8,7 +8,7 @@
 #include <initializer_list>
 #include <span>
 
-#include "rsa/secret_bytes.h"
+#include "base/secret_bytes.h"
 
 // Everything here runs once for each item of a call, so it takes no lock, makes no system call,
 // touches no shared counter and does not allocate. Time depends on lengths alone.

@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "base/status_matchers.h"
 #include "rsa/evp_key.h"
-#include "rsa/status_matchers.h"
 
 namespace stampede {
 namespace {

@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
+#include "base/secret_bytes.h"
 #include "rsa/public_key.h"
-#include "rsa/secret_bytes.h"
 #include "rsa/size_class.h"
 
 namespace stampede {

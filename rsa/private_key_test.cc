@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/log/check.h"
-#include "rsa/status_matchers.h"
+#include "base/status_matchers.h"
 #include "rsa/test_keys.h"
 
 namespace stampede {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "rsa/secret_bytes.h"
+#include "base/secret_bytes.h"
 
 namespace stampede {
 

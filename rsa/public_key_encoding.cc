@@ -8,9 +8,9 @@
 #include "absl/log/check.h"
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
+#include "base/openssl.h"
 #include "rsa/evp_key.h"
 #include "rsa/hash.h"
-#include "rsa/openssl.h"
 
 namespace stampede {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "base/secret_bytes.h"
 #include "rsa/pss_restrictions.h"
 #include "rsa/public_key.h"
-#include "rsa/secret_bytes.h"
 
 namespace stampede {
 

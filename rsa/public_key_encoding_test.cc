@@ -4,7 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "rsa/status_matchers.h"
+#include "base/status_matchers.h"
 
 namespace stampede {
 namespace {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <span>
 
+#include "base/secret_bytes.h"
 #include "rsa/hash.h"
-#include "rsa/secret_bytes.h"
 
 // Turns a digest into an engine's input. In both encodings `digest` has the hash's length, `block`
 // has the modulus's, and the result is below the modulus. A broken requirement is a CHECK failure,

@@ -4,9 +4,9 @@
 #include <memory>
 #include <string>
 
-#include "rsa/openssl.h"
+#include "base/openssl.h"
+#include "base/secret_bytes.h"
 #include "rsa/private_key.h"
-#include "rsa/secret_bytes.h"
 
 // Keys and reference results for tests. Thread-safe. Misuse is a CHECK failure.
 

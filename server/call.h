@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "base/prefetch.h"
 #include "batching/job.h"
 #include "proto/wire_limits.h"
-#include "rsa/prefetch.h"
 #include "server/audit/key_tally.h"
 #include "server/authorizer.h"
 #include "server/errors.h"

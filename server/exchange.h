@@ -13,9 +13,9 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "base/secret_bytes.h"
 #include "batching/job.h"
 #include "proto/wire_limits.h"
-#include "rsa/secret_bytes.h"
 #include "server/byte_budget.h"
 #include "server/errors.h"
 #include "server/metrics.h"

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "batching/clock.h"
+#include "base/clock.h"
 #include "server/access/server_tls.h"
 #include "server/address.h"
 #include "server/backend.h"

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "server/parallel.h"
+#include "base/parallel.h"
 #include "server/self_test.h"
 
 namespace stampede {

@@ -5,11 +5,11 @@
 #include <span>
 #include <vector>
 
+#include "base/published.h"
+#include "base/reaper.h"
 #include "batching/engine_set.h"
-#include "keystore/reloader.h"
+#include "keystore/folder/reloader.h"
 #include "server/key_set.h"
-#include "server/published.h"
-#include "server/reaper.h"
 
 namespace stampede {
 

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "rsa/core_dumps.h"
+#include "base/core_dumps.h"
 
 namespace stampede {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "rsa/openssl.h"
-#include "server/parallel.h"
+#include "base/openssl.h"
+#include "base/parallel.h"
 
 namespace stampede {
 namespace {

@@ -8,6 +8,7 @@
 
 #include "absl/log/log.h"
 #include "absl/synchronization/notification.h"
+#include "base/ticker.h"
 #include "server/audit/audit_log.h"
 #include "server/audit/line_writer.h"
 #include "server/byte_budget.h"
@@ -17,7 +18,6 @@
 #include "server/jwks.h"
 #include "server/metrics.h"
 #include "server/process.h"
-#include "server/ticker.h"
 
 namespace stampede {
 namespace {

@@ -8,9 +8,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
+#include "base/secret_bytes.h"
 #include "rsa/hash.h"
 #include "rsa/padding.h"
-#include "rsa/secret_bytes.h"
 
 // The messages of the private operations, read and written in place. Generated messages would
 // allocate for every item, parse two million empty items before any limit applied, fail a whole

@@ -7,8 +7,8 @@
 #include <openssl/rsa.h>
 
 #include "absl/log/check.h"
+#include "base/openssl.h"
 #include "rsa/evp_key.h"
-#include "rsa/openssl.h"
 #include "rsa/public_key_encoding.h"
 #include "rsa/test_keys.h"
 #include "tests/server_fixture.h"

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "absl/log/check.h"
-#include "rsa/openssl.h"
+#include "base/openssl.h"
 #include "rsa/test_keys.h"
 
 namespace stampede::bench {

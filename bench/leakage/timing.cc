@@ -12,13 +12,13 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_format.h"
+#include "base/parallel.h"
 #include "bench/leakage/extreme_keys.h"
 #include "bench/leakage/welch.h"
 #include "cpu/cpu_engine.h"
 #include "gpu/gpu_engine.h"
 #include "rsa/encryption_padding.h"
 #include "rsa/test_keys.h"
-#include "server/parallel.h"
 
 namespace stampede::bench {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "base/secret_bytes.h"
 #include "client/errors.h"
-#include "rsa/secret_bytes.h"
 #include "stampede/v1/signer.pb.h"
 
 namespace stampede {

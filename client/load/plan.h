@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "keystore/policy.h"
 #include "rsa/hash.h"
 #include "rsa/padding.h"
+#include "rsa/purpose.h"
 
 namespace stampede {
 

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "base/openssl.h"
 #include "client/load/plan.h"
-#include "rsa/openssl.h"
 
 namespace stampede {
 

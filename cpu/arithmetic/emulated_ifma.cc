@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "cpu/arithmetic/plans.h"
-#include "gpu/device/host_device.h"
+#include "engine/device/host_device.h"
 
 namespace stampede {
 namespace {

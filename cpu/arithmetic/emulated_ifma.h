@@ -1,7 +1,7 @@
 #pragma once
 
-#include "gpu/experiments/chain_kernel.h"
-#include "gpu/kernels/positional_kernels.h"
+#include "engine/positional/chain_kernel.h"
+#include "engine/positional/positional_kernels.h"
 
 namespace stampede {
 

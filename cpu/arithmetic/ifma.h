@@ -1,13 +1,13 @@
-// Makes ifma_products.h a method of gpu/arithmetic/positional/ring.h.
+// Makes ifma_products.h a method of engine/positional/ring.h.
 #pragma once
 
 #include <cstdint>
 
 #include "cpu/arithmetic/ifma_products.h"
 #include "cpu/arithmetic/wide_reduction.h"
-#include "gpu/arithmetic/positional/format.h"
-#include "gpu/arithmetic/positional/ring.h"
-#include "gpu/lanes/portable.h"
+#include "engine/lanes/portable.h"
+#include "engine/positional/format.h"
+#include "engine/positional/ring.h"
 
 namespace stampede::ifma {
 

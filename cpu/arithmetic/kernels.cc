@@ -1,7 +1,7 @@
 #include "cpu/arithmetic/kernels.h"
 
 #include "cpu/arithmetic/plans.h"
-#include "gpu/device/host_device.h"
+#include "engine/device/host_device.h"
 
 namespace stampede {
 

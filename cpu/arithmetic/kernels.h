@@ -1,7 +1,7 @@
 // The CPU's arithmetics, compiled into the pipeline for a host device.
 #pragma once
 
-#include "gpu/kernels/positional_kernels.h"
+#include "engine/positional/positional_kernels.h"
 
 namespace stampede {
 

@@ -1,4 +1,4 @@
-// The CPU's arithmetics, as plans of gpu/kernels/positional_kernels.h.
+// The CPU's arithmetics, as plans of engine/positional/positional_kernels.h.
 #pragma once
 
 #include <string_view>

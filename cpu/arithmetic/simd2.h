@@ -5,10 +5,10 @@
 
 #include <cstdint>
 
-#include "gpu/arithmetic/limbs.h"
-#include "gpu/arithmetic/positional/format.h"
-#include "gpu/arithmetic/positional/ring.h"
-#include "gpu/lanes/portable.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/lanes/portable.h"
+#include "engine/positional/format.h"
+#include "engine/positional/ring.h"
 
 namespace stampede {
 
@@ -40,7 +40,7 @@ void MultiplyInPairs(gpu::Limbs<kLimbs>& x, const gpu::Limbs<kLimbs>& y,
   x.AddProduct(p, gpu::Mask::FromBit(borrow).Keep(1));
 }
 
-// A method of gpu/arithmetic/positional/ring.h. Its rows take turns.
+// A method of engine/positional/ring.h. Its rows take turns.
 template <class Team, int kLimbs, class Pair>
 class Simd2 {
  public:

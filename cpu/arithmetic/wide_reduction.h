@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <cstring>
 
-#include "gpu/arithmetic/limbs.h"
-#include "gpu/arithmetic/positional/prime.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/positional/prime.h"
 
 namespace stampede {
 

@@ -130,7 +130,7 @@ def test_replica_menu_lists_the_server(stack):
 
 
 def test_busy_share_counts_the_engines_slots():
-    header = (ROOT / "gpu/engine/device_engine.h").read_text()
+    header = (ROOT / "engine/device/device_engine.h").read_text()
     slots = re.search(r"batches_in_flight = (\d+)", header)[1]
     assert f"/ ({slots} * " in PANELS["GPU busy share"][0]
 

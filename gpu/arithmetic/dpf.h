@@ -4,11 +4,11 @@
 
 #include <cstdint>
 
-#include "gpu/arithmetic/limbs.h"
-#include "gpu/arithmetic/positional/format.h"
-#include "gpu/arithmetic/positional/group.h"
-#include "gpu/arithmetic/positional/ring.h"
-#include "gpu/lanes/portable.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/lanes/portable.h"
+#include "engine/positional/format.h"
+#include "engine/positional/ring.h"
+#include "gpu/arithmetic/group.h"
 
 namespace stampede::gpu::positional {
 

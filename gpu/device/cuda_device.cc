@@ -19,9 +19,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
-#include "gpu/device/device.h"
+#include "base/secret_bytes.h"
+#include "engine/device/device.h"
 #include "gpu/device/polling.h"
-#include "rsa/secret_bytes.h"
 
 namespace stampede::gpu {
 namespace {

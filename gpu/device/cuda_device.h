@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "gpu/device/device.h"
+#include "engine/device/device.h"
 
 namespace stampede::gpu {
 

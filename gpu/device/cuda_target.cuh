@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include "gpu/device/kernel.h"
+#include "engine/pipeline/batch.h"
+#include "engine/pipeline/kernel.h"
 #include "gpu/lanes/cuda_block.cuh"
-#include "gpu/pipeline/batch.h"
 
 namespace stampede::gpu {
 

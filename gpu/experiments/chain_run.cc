@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "absl/log/check.h"
-#include "gpu/arithmetic/positional/make_prime.h"
-#include "gpu/arithmetic/positional/prime.h"
-#include "rsa/openssl.h"
+#include "base/openssl.h"
+#include "engine/positional/make_prime.h"
+#include "engine/positional/prime.h"
 
 namespace stampede::gpu {
 namespace {

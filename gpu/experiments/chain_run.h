@@ -6,9 +6,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "gpu/device/device.h"
-#include "gpu/experiments/chain_kernel.h"
-#include "rsa/secret_bytes.h"
+#include "base/secret_bytes.h"
+#include "engine/device/device.h"
+#include "gpu/experiments/chains.h"
 
 namespace stampede::gpu {
 

@@ -11,13 +11,13 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/openssl.h"
 #include "cpu/arithmetic/emulated_ifma.h"
 #include "cpu/arithmetic/plans.h"
+#include "engine/device/host_device.h"
 #include "gpu/device/cuda_device.h"
-#include "gpu/device/host_device.h"
 #include "gpu/experiments/chain_run.h"
 #include "gpu/kernels/positional_plans.h"
-#include "rsa/openssl.h"
 
 namespace stampede::gpu {
 namespace {

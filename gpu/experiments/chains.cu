@@ -1,5 +1,5 @@
 #include "gpu/device/cuda_target.cuh"
-#include "gpu/experiments/chain_kernel.h"
+#include "gpu/experiments/chains.h"
 #include "gpu/kernels/positional_plans.h"
 
 namespace stampede::gpu {

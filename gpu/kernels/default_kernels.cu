@@ -1,4 +1,5 @@
 #include "gpu/device/cuda_target.cuh"
+#include "gpu/kernels/cuda_kernels.h"
 #include "gpu/kernels/positional_plans.h"
 
 namespace stampede::gpu {

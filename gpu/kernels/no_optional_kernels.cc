@@ -1,4 +1,4 @@
-#include "gpu/kernels/positional_kernels.h"
+#include "gpu/kernels/cuda_kernels.h"
 
 namespace stampede::gpu {
 

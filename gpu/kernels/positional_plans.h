@@ -5,13 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/positional/positional_kernels.h"
 #include "gpu/arithmetic/barrett/barrett.h"
 #include "gpu/arithmetic/barrett/fft_products.h"
 #include "gpu/arithmetic/barrett/plain_products.h"
 #include "gpu/arithmetic/dpf.h"
 #include "gpu/arithmetic/two_pass/two_pass.h"
 #include "gpu/arithmetic/warp.h"
-#include "gpu/kernels/positional_kernels.h"
 
 namespace stampede::gpu {
 

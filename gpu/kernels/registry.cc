@@ -10,7 +10,8 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "gpu/kernels/positional_arithmetic.h"
+#include "engine/positional/positional_arithmetic.h"
+#include "gpu/kernels/cuda_kernels.h"
 #include "gpu/kernels/rns_arithmetic.h"
 #include "gpu/kernels/rns_plans.h"
 

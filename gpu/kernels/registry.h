@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "gpu/engine/arithmetic.h"
+#include "engine/device/arithmetic.h"
 
 namespace stampede::gpu {
 

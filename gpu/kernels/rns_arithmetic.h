@@ -7,12 +7,12 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "engine/device/arithmetic.h"
+#include "engine/pipeline/kernel.h"
+#include "engine/pipeline/key_record.h"
+#include "engine/pipeline/make_record.h"
 #include "gpu/arithmetic/rns/bases.h"
-#include "gpu/device/kernel.h"
-#include "gpu/engine/arithmetic.h"
 #include "gpu/kernels/rns_plans.h"
-#include "gpu/pipeline/key_record.h"
-#include "gpu/pipeline/make_record.h"
 
 namespace stampede::gpu {
 

@@ -4,10 +4,10 @@
 #include <array>
 #include <type_traits>
 
+#include "engine/pipeline/finish_kernel.h"
+#include "engine/pipeline/kernel.h"
+#include "engine/pipeline/power_kernel.h"
 #include "gpu/arithmetic/rns/ring.h"
-#include "gpu/device/kernel.h"
-#include "gpu/pipeline/finish_kernel.h"
-#include "gpu/pipeline/power_kernel.h"
 
 namespace stampede::gpu {
 

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "gpu/lanes/portable.h"
+#include "engine/lanes/portable.h"
 
 namespace stampede::gpu {
 

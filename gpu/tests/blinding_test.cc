@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/device/host_device.h"
-#include "gpu/engine/device_engine.h"
+#include "engine/device/device_engine.h"
+#include "engine/device/host_device.h"
 #include "gpu/kernels/rns_arithmetic.h"
 #include "gpu/kernels/rns_plans.h"
 #include "rsa/test_keys.h"

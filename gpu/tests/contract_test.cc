@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/engine/device_engine.h"
+#include "engine/device/device_engine.h"
 #include "gpu/tests/platforms.h"
 #include "tests/engine_contract/engine_contract.h"
 

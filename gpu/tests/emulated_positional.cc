@@ -1,6 +1,6 @@
 #include "gpu/tests/emulated_positional.h"
 
-#include "gpu/device/host_device.h"
+#include "engine/device/host_device.h"
 #include "gpu/kernels/positional_plans.h"
 
 namespace stampede::gpu {

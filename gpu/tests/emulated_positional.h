@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "gpu/kernels/positional_kernels.h"
+#include "engine/positional/positional_kernels.h"
 
 namespace stampede::gpu {
 

@@ -12,10 +12,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "engine/device/device_engine.h"
+#include "engine/pipeline/key_record.h"
 #include "gpu/arithmetic/rns/layout.h"
-#include "gpu/engine/device_engine.h"
 #include "gpu/kernels/rns_plans.h"
-#include "gpu/pipeline/key_record.h"
 #include "gpu/tests/platforms.h"
 #include "gpu/tests/tampering_device.h"
 #include "rsa/test_keys.h"

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
+#include "engine/device/host_device.h"
 #include "gpu/device/cuda_device.h"
-#include "gpu/device/host_device.h"
 #include "gpu/kernels/registry.h"
 #include "gpu/kernels/rns_arithmetic.h"
 #include "gpu/kernels/rns_plans.h"

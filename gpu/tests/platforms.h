@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "gpu/device/device.h"
-#include "gpu/engine/arithmetic.h"
+#include "engine/device/arithmetic.h"
+#include "engine/device/device.h"
 
 namespace stampede::gpu {
 

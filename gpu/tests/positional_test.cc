@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "gpu/device/host_device.h"
-#include "gpu/engine/device_engine.h"
+#include "engine/device/device_engine.h"
+#include "engine/device/host_device.h"
+#include "engine/positional/positional_arithmetic.h"
 #include "gpu/gpu_engine.h"
-#include "gpu/kernels/positional_arithmetic.h"
 #include "gpu/tests/emulated_positional.h"
 #include "tests/engine_contract/engine_contract.h"
 

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "absl/status/status.h"
-#include "gpu/device/device.h"
+#include "engine/device/device.h"
 
 namespace stampede::gpu {
 

@@ -11,9 +11,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
-#include "keystore/file.h"
+#include "base/file.h"
+#include "base/openssl.h"
 #include "rsa/hash.h"
-#include "rsa/openssl.h"
 #include "server/access/access_file.h"
 #include "server/access/authenticator.h"
 

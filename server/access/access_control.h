@@ -7,9 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "keystore/file_watch.h"
+#include "base/file_watch.h"
+#include "base/published.h"
 #include "server/access/grants.h"
-#include "server/published.h"
 
 namespace grpc {
 class ServerContextBase;

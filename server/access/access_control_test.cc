@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "rsa/status_matchers.h"
+#include "base/status_matchers.h"
 #include "server/access/test_folder.h"
 #include "tests/pki/authority.h"
 

@@ -11,8 +11,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/yaml.h"
 #include "keystore/file_name.h"
-#include "keystore/yaml.h"
 
 namespace stampede {
 namespace {

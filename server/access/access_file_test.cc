@@ -7,7 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "rsa/status_matchers.h"
+#include "base/status_matchers.h"
 
 namespace stampede {
 namespace {

@@ -8,7 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "server/access/certificate.h"
+#include "base/tls/certificate.h"
 
 namespace stampede {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "base/token_hash.h"
 #include "server/access/grants.h"
-#include "server/access/token.h"
 
 namespace stampede {
 

@@ -10,9 +10,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "keystore/file_watch.h"
-#include "server/access/certificate.h"
-#include "server/access/tls_files.h"
+#include "base/file_watch.h"
+#include "base/tls/certificate.h"
+#include "base/tls/tls_files.h"
 
 namespace stampede {
 namespace {

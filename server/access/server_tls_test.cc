@@ -7,10 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "rsa/openssl.h"
-#include "rsa/status_matchers.h"
+#include "base/openssl.h"
+#include "base/status_matchers.h"
+#include "base/tls/tls_files.h"
 #include "server/access/test_folder.h"
-#include "server/access/tls_files.h"
 #include "tests/pki/authority.h"
 
 namespace stampede {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "keystore/write_all.h"
+#include "base/write_all.h"
 
 namespace stampede {
 

@@ -10,7 +10,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
-#include "rsa/openssl.h"
+#include "base/openssl.h"
 #include "rsa/test_keys.h"
 
 // A kernel emulated on the host takes up to a tenth of a second for one operation, so the cases

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "rsa/engine.h"
+#include "engine/engine.h"
 
 namespace stampede {
 

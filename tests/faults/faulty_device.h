@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "gpu/device/device.h"
+#include "engine/device/device.h"
 
 namespace stampede::gpu {
 

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "gpu/engine/device_engine.h"
+#include "engine/device/device_engine.h"
 #include "gpu/tests/platforms.h"
 #include "server/program.h"
 #include "tests/faults/faulty_device.h"

@@ -9,8 +9,8 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/match.h"
+#include "base/openssl.h"
 #include "proto/transport.h"
-#include "rsa/openssl.h"
 
 namespace stampede {
 namespace {

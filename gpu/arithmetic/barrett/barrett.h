@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "gpu/arithmetic/positional/group.h"
-#include "gpu/arithmetic/positional/prime.h"
-#include "gpu/arithmetic/positional/ring.h"
-#include "gpu/lanes/portable.h"
+#include "engine/lanes/portable.h"
+#include "engine/positional/prime.h"
+#include "engine/positional/ring.h"
+#include "gpu/arithmetic/group.h"
 
 namespace stampede::gpu::positional {
 

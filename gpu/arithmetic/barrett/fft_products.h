@@ -11,10 +11,10 @@
 #include <cstdint>
 #include <numbers>
 
-#include "gpu/arithmetic/limbs.h"
-#include "gpu/arithmetic/positional/format.h"
-#include "gpu/arithmetic/positional/group.h"
-#include "gpu/lanes/portable.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/lanes/portable.h"
+#include "engine/positional/format.h"
+#include "gpu/arithmetic/group.h"
 
 namespace stampede::gpu::positional {
 

@@ -2,11 +2,11 @@
 
 #include <cstdint>
 
+#include "engine/lanes/portable.h"
+#include "engine/positional/format.h"
+#include "engine/positional/ring.h"
 #include "gpu/arithmetic/barrett/carry_save.h"
-#include "gpu/arithmetic/positional/format.h"
-#include "gpu/arithmetic/positional/group.h"
-#include "gpu/arithmetic/positional/ring.h"
-#include "gpu/lanes/portable.h"
+#include "gpu/arithmetic/group.h"
 
 namespace stampede::gpu::positional {
 

@@ -8,11 +8,11 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/log/check.h"
-#include "gpu/arithmetic/limbs.h"
-#include "gpu/arithmetic/ring.h"
+#include "base/openssl.h"
+#include "base/secret_bytes.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/arithmetic/ring.h"
 #include "gpu/arithmetic/rns/channel.h"
-#include "rsa/openssl.h"
-#include "rsa/secret_bytes.h"
 
 namespace stampede::gpu::rns {
 namespace {

@@ -5,9 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "base/openssl.h"
+#include "base/secret_bytes.h"
 #include "gpu/arithmetic/rns/layout.h"
-#include "rsa/openssl.h"
-#include "rsa/secret_bytes.h"
 
 namespace stampede::gpu::rns {
 

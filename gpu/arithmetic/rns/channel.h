@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "gpu/arithmetic/limbs.h"
-#include "gpu/lanes/portable.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/lanes/portable.h"
 
 namespace stampede::gpu::rns {
 

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "gpu/arithmetic/limbs.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/lanes/portable.h"
 #include "gpu/arithmetic/rns/channel.h"
 #include "gpu/arithmetic/rns/extension.h"
-#include "gpu/lanes/portable.h"
 
 namespace stampede::gpu::rns {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "engine/lanes/portable.h"
 #include "gpu/arithmetic/rns/channel.h"
-#include "gpu/lanes/portable.h"
 
 namespace stampede::gpu::rns {
 

@@ -5,10 +5,10 @@
 
 #include <cstdint>
 
-#include "gpu/arithmetic/ring.h"
+#include "engine/arithmetic/ring.h"
+#include "engine/lanes/portable.h"
 #include "gpu/arithmetic/rns/bounds.h"
 #include "gpu/arithmetic/rns/channel.h"
-#include "gpu/lanes/portable.h"
 
 namespace stampede::gpu::rns {
 

@@ -7,14 +7,14 @@
 #include <type_traits>
 #include <variant>
 
-#include "gpu/arithmetic/ring.h"
+#include "engine/arithmetic/ring.h"
+#include "engine/lanes/portable.h"
 #include "gpu/arithmetic/rns/channel.h"
 #include "gpu/arithmetic/rns/conversion.h"
 #include "gpu/arithmetic/rns/extension.h"
 #include "gpu/arithmetic/rns/layout.h"
 #include "gpu/arithmetic/rns/shape.h"
 #include "gpu/arithmetic/rns/window_table.h"
-#include "gpu/lanes/portable.h"
 
 namespace stampede::gpu::rns {
 

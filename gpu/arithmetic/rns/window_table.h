@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "gpu/arithmetic/ring.h"
+#include "engine/arithmetic/ring.h"
+#include "engine/lanes/portable.h"
 #include "gpu/arithmetic/rns/extension.h"
-#include "gpu/lanes/portable.h"
 
 namespace stampede::gpu::rns {
 

@@ -9,9 +9,9 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "gpu/arithmetic/limbs.h"
-#include "gpu/arithmetic/positional/carry_chain.h"
-#include "gpu/lanes/portable.h"
+#include "engine/arithmetic/limbs.h"
+#include "engine/lanes/portable.h"
+#include "gpu/arithmetic/carry_chain.h"
 
 namespace stampede::gpu::positional {
 

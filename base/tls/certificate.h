@@ -1,0 +1,45 @@
+#pragma once
+
+#include <openssl/x509.h>
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/openssl.h"
+#include "base/secret_bytes.h"
+
+namespace stampede {
+
+// An X.509 certificate. Nothing here verifies it.
+class Certificate {
+ public:
+  // Every certificate in `pem`, of which there is at least one, ignoring whatever else it holds.
+  // INVALID_ARGUMENT says what it holds instead.
+  static absl::StatusOr<std::vector<Certificate>> ParseAll(ByteView pem);
+
+  absl::Time not_before() const;
+  absl::Time not_after() const;
+  // Subject alternative names, byte for byte.
+  std::vector<std::string> uris() const;
+  std::vector<std::string> dns_names() const;
+
+  // Whether its key and its issuer's hash are as strong as OpenSSL's handshakes demand.
+  bool IsStrongEnough() const;
+  bool IsFor(const EVP_PKEY& key) const;
+
+  std::string Pem() const;
+  // Its SHA-256, in hexadecimal.
+  std::string Fingerprint() const;
+
+ private:
+  explicit Certificate(X509* owned) : x509_(owned) {}
+
+  OpenSslPtr<X509, X509_free> x509_;
+};
+
+// As in messages: 2030-01-02T03:04:05Z.
+std::string FormatUtc(absl::Time time);
+
+}  // namespace stampede

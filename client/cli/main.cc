@@ -1,0 +1,310 @@
+// The `stampede` command's flags. CLI11 is slow to compile, so no other file includes it.
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+#include <map>
+#include <string>
+
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "base/core_dumps.h"
+#include "client/cli/commands.h"
+#include "keystore/file_name.h"
+#include "proto/transport.h"
+#include "proto/version.h"
+#include "proto/wire_limits.h"
+
+namespace stampede {
+namespace {
+
+constexpr int kFailureExitCode = 1;
+constexpr int kUsageExitCode = 2;
+constexpr absl::Duration kMaxDuration = absl::Hours(24 * 7);
+
+// `parse` stores the flag's value, or returns false for text that is not `expected`.
+CLI::Option* AddParsed(CLI::App& command, const std::string& flag, const std::string& help,
+                       const std::string& expected,
+                       const std::function<bool(const std::string&)>& parse) {
+  const auto store = [=](const std::string& text) {
+    if (parse(text)) return;
+    throw CLI::ValidationError(flag, absl::StrCat("expected ", expected, ", not '", text, "'"));
+  };
+  return command.add_option_function<std::string>(flag, store, help);
+}
+
+template <class Target, class Choices, class Name>
+CLI::Option* AddChoice(CLI::App& command, const std::string& flag, Target& target,
+                       const Choices& choices, Name name, const std::string& help) {
+  std::map<std::string, typename Choices::value_type> by_name;
+  for (const auto choice : choices) by_name[name(choice)] = choice;
+  const std::string names =
+      absl::StrJoin(choices, "|", [&](std::string* text, auto choice) { *text += name(choice); });
+  const auto parse = [&target, by_name](const std::string& text) {
+    const auto found = by_name.find(absl::StrReplaceAll(absl::AsciiStrToLower(text), {{"-", "_"}}));
+    if (found != by_name.end()) target = found->second;
+    return found != by_name.end();
+  };
+  return AddParsed(command, flag, help, names, parse)->type_name(names);
+}
+
+// Decimal only: CLI11's own conversion reads 010 as 8.
+template <class Target>
+CLI::Option* AddNumber(CLI::App& command, const std::string& flag, Target& target, int least,
+                       int most, const std::string& help) {
+  const auto parse = [&target, least, most](const std::string& text) {
+    int number = 0;
+    if (!absl::SimpleAtoi(text, &number) || number < least || number > most) return false;
+    target = number;
+    return true;
+  };
+  return AddParsed(command, flag, help, absl::StrCat("a number from ", least, " to ", most), parse)
+      ->type_name("N");
+}
+
+void AddDuration(CLI::App& command, const std::string& flag, absl::Duration& target,
+                 absl::Duration least, const std::string& help) {
+  const auto parse = [&target, least](const std::string& text) {
+    return (absl::ParseDuration(text, &target) || absl::ParseDuration(text + "s", &target)) &&
+           target >= least && target <= kMaxDuration;
+  };
+  const std::string expected =
+      absl::StrCat("a time such as 10s, from ", absl::FormatDuration(least), " to ",
+                   absl::FormatDuration(kMaxDuration));
+  AddParsed(command, flag, help, expected, parse)
+      ->type_name("TIME")
+      ->default_str(absl::FormatDuration(target));
+}
+
+template <class Target>
+CLI::Option* AddHex(CLI::App& command, const std::string& flag, Target& target,
+                    const std::string& help) {
+  const auto parse = [&target](const std::string& text) {
+    std::string bytes;
+    if (!absl::HexStringToBytes(absl::StripAsciiWhitespace(text), &bytes)) return false;
+    target = bytes;
+    return true;
+  };
+  return AddParsed(command, flag, help, "pairs of hexadecimal digits", parse)->type_name("HEX");
+}
+
+template <class Target>
+CLI::Option* AddKeyName(CLI::App& command, Target& target, const std::string& help) {
+  const auto fault = [](const std::string& name) {
+    return std::string(CheckKeyName(name).message());
+  };
+  return command.add_option("NAME", target, help)->check(fault)->type_name("");
+}
+
+void AddKeyVersion(CLI::App& command, uint32_t& target) {
+  command.add_option("--key-version", target, "The key's version; the primary by default")
+      ->type_name("N");
+}
+
+CLI::Option* AddFiles(CLI::App& command, std::string& input, const std::string& input_help,
+                      std::string& output, const std::string& output_help) {
+  command.add_option("-o,--output", output, output_help + "; standard output by default")
+      ->type_name("FILE");
+  return command.add_option("FILE", input, input_help + "; standard input by default")
+      ->type_name("");
+}
+
+// An unset shell variable in the value's place must not quietly mean no TLS or no token.
+CLI::Option* AddNonEmpty(CLI::App& command, const std::string& flag, std::string& target,
+                         const std::string& type, const std::string& help) {
+  const auto parse = [&target](const std::string& text) { return !(target = text).empty(); };
+  return AddParsed(command, flag, help, "a " + type, parse)->type_name(type);
+}
+
+void AddCredentialFlags(CLI::App& command, ConnectionOptions& options) {
+  command.add_flag("--tls", options.tls, "Use TLS, which each --tls-... flag implies");
+  AddNonEmpty(command, "--tls-ca", options.tls_ca, "FILE",
+              "The server's CA; the system's by default");
+  CLI::Option* certificate =
+      AddNonEmpty(command, "--tls-cert", options.tls_cert, "FILE", "This caller's certificate");
+  CLI::Option* key = AddNonEmpty(command, "--tls-key", options.tls_key, "FILE", "Its private key");
+  certificate->needs(key);
+  key->needs(certificate);
+  AddNonEmpty(command, "--tls-server-name", options.tls_server_name, "NAME",
+              "The name in the server's certificate, if not that in --server");
+  AddNonEmpty(command, "--token-file", options.token_file, "FILE",
+              "A bearer token; $STAMPEDE_TOKEN by default");
+  command.add_flag("--insecure", options.insecure, "Allow plaintext to another machine");
+}
+
+CLI::App& AddConnectingCommand(CLI::App& app, const std::string& name, const std::string& help,
+                               ConnectionOptions& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  command.add_option("--server", options.server, "The server's HOST:PORT or unix:PATH")
+      ->type_name("ADDRESS")
+      ->capture_default_str();
+  AddDuration(command, "--timeout", options.timeout, absl::Milliseconds(1), "Each call's deadline");
+  AddCredentialFlags(command, options);
+  return command;
+}
+
+void AddKeygenFlags(CLI::App& command, KeygenOptions& options) {
+  AddKeyName(command, options.name, "The key's name")->required();
+  command.add_option("--keys", options.folder, "The key folder, which is created if need be")
+      ->type_name("DIR")
+      ->required();
+  AddNumber(command, "--bits", options.bits, 2048, 8192, "The modulus's length")
+      ->default_str(absl::StrCat(KeygenOptions::kDefaultBits));
+  AddChoice(command, "--purpose", options.purpose, kAllPurposes, PurposeName, "What the key is for")
+      ->default_str(PurposeName(Purpose::kSign));
+}
+
+void AddTokenFlags(CLI::App& command, TokenOptions& options) {
+  command.add_option("FILE", options.file, "The token's file, which gets mode 0600")
+      ->type_name("")
+      ->required();
+  command.add_flag("--existing", options.existing, "Only hash the token that is in FILE already");
+}
+
+void AddKeysFlags(CLI::App& command, KeysOptions& options) {
+  using enum KeysOptions::Format;
+  CLI::Option* name = AddKeyName(command, options.name, "The key to show; all by default");
+  const auto add_format = [&](const char* flag, KeysOptions::Format format, const char* help) {
+    return command.add_flag_callback(flag, [&options, format] { options.format = format; }, help);
+  };
+  CLI::Option* json = add_format("--json", kJson, "Print JSON instead of a table");
+  CLI::Option* pem = add_format("--pem", kPem, "Print one version's public key as PEM");
+  CLI::Option* jwk = add_format("--jwk", kJwk, "Print one version's public key as a JWK");
+  pem->needs(name)->excludes(json);
+  jwk->needs(name)->excludes(json, pem);
+  AddKeyVersion(command, options.key_version);
+}
+
+void AddSignFlags(CLI::App& command, SignOptions& options) {
+  AddKeyName(command, options.key, "The signing key")->required();
+  CLI::Option* input =
+      AddFiles(command, options.input, "What to sign", options.output, "The signature's file");
+  AddHex(command, "--digest", options.digest, "Sign this digest instead of a file")
+      ->excludes(input);
+  AddKeyVersion(command, options.key_version);
+  AddChoice(command, "--padding", options.padding, std::array{Padding::kPkcs1v15, Padding::kPss},
+            PaddingName, "The signature scheme")
+      ->default_str(PaddingName(options.padding));
+  AddChoice(command, "--hash", options.hash, kAllHashes, HashName, "The message's hash")
+      ->default_str(HashName(options.hash));
+  AddNumber(command, "--salt-length", options.salt_length, 0, 1024,
+            "PSS's salt in bytes; the hash's length by default");
+}
+
+void AddDecryptFlags(CLI::App& command, DecryptOptions& options) {
+  AddKeyName(command, options.key, "The decryption key")->required();
+  AddFiles(command, options.input, "The raw ciphertext", options.output,
+           "The plaintext's file, which gets mode 0600");
+  AddKeyVersion(command, options.key_version);
+  AddChoice(command, "--padding", options.padding, std::array{Padding::kOaep, Padding::kPkcs1v15},
+            PaddingName, "The encryption scheme")
+      ->default_str(PaddingName(options.padding));
+  AddChoice(command, "--hash", options.hash, kAllHashes, HashName,
+            "OAEP's hash; sha256 by default");
+  AddChoice(command, "--mgf1-hash", options.mgf1_hash, kAllHashes, HashName,
+            "OAEP's mask hash; the same as --hash by default");
+  CLI::Option* label = command.add_option("--label", options.label, "OAEP's label, as text");
+  AddHex(command, "--label-hex", options.label, "OAEP's label, in hexadecimal")->excludes(label);
+}
+
+void AddBlindSignFlags(CLI::App& command, BlindSignOptions& options) {
+  AddKeyName(command, options.key, "The blind-signing key")->required();
+  AddFiles(command, options.input, "The raw blinded message", options.output,
+           "The blind signature's file");
+  AddKeyVersion(command, options.key_version);
+}
+
+void AddLoadFlags(CLI::App& command, LoadOptions& options) {
+  AddKeyName(command, options.keys, "Keys to draw from for each item; all that suit by default");
+  AddChoice(command, "--operation", options.operation, kAllPurposes, PurposeName,
+            "By default sign, or decrypt with --padding oaep");
+  AddChoice(command, "--padding", options.padding, kAllPaddings, PaddingName,
+            "By default pkcs1v15 to sign and oaep to decrypt");
+  AddChoice(command, "--hash", options.hash, kAllHashes, HashName,
+            "The padding's hash; sha256 by default");
+  AddNumber(command, "--batch", options.batch, 1, kMaxBatchItems,
+            "Items in each call; 1 uses the single RPC instead of its batch form")
+      ->default_str(absl::StrCat(options.batch));
+  AddNumber(command, "--concurrency", options.concurrency, 1, 100'000,
+            "Calls in flight, or with --rate the most allowed; by default fits the server's queue");
+  const auto parse_rate = [&options](const std::string& text) {
+    double& rate = options.rate.emplace();
+    return absl::SimpleAtod(text, &rate) && rate >= 1 && rate <= 1e9;
+  };
+  AddParsed(command, "--rate", "Offer this many items a second, whether or not the server keeps up",
+            "a number from 1 to 1e9", parse_rate)
+      ->type_name("N");
+  AddNumber(command, "--connections", options.connections, 1, 512, "TCP connections")
+      ->default_str(absl::StrCat(options.connections));
+  AddDuration(command, "--duration", options.duration, absl::Milliseconds(1), "The measured time");
+  AddDuration(command, "--warmup", options.warmup, absl::ZeroDuration(),
+              "Load before it, uncounted");
+  command.add_flag("--json", options.json, "Print JSON instead of a table");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Makes keys for a Stampede server, and signs and decrypts through it.", "stampede");
+  app.set_version_flag("--version", absl::StrCat("stampede ", kVersion));
+  app.require_subcommand(0, 1);
+
+  absl::Status status;
+  ConnectionOptions connection;
+  KeygenOptions keygen;
+  KeysOptions keys;
+  SignOptions sign;
+  DecryptOptions decrypt;
+  BlindSignOptions blind_sign;
+  LoadOptions load;
+  TokenOptions token;
+  const auto add = [&](const char* name, const char* help, auto run, auto& options) -> CLI::App& {
+    return *AddConnectingCommand(app, name, help, connection).callback([&, run] {
+      status = WithClient(connection, [&](Client& client) { return run(client, options); });
+    });
+  };
+  AddKeygenFlags(
+      *app.add_subcommand("keygen", "Write a new key, or a key's next version, into a key folder")
+           ->callback([&] { status = RunKeygen(keygen); }),
+      keygen);
+  AddTokenFlags(*app.add_subcommand("token", "Write a new bearer token, and print its token_sha256")
+                     ->callback([&] { status = RunToken(token); }),
+                token);
+  AddKeysFlags(add("keys", "List the server's keys, or show one", RunKeys, keys), keys);
+  AddSignFlags(add("sign", "Sign a file of any size", RunSign, sign), sign);
+  AddDecryptFlags(add("decrypt", "Decrypt one RSA ciphertext", RunDecrypt, decrypt), decrypt);
+  AddBlindSignFlags(
+      add("blind-sign", "Sign one blinded message (RFC 9474)", RunBlindSign, blind_sign),
+      blind_sign);
+  AddLoadFlags(add("load", "Measure the server's rate and latency", RunLoad, load), load);
+
+  try {
+    app.parse(argc, argv);  // Runs the subcommand.
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    std::cerr << "stampede: " << Printable(error.what()) << " (see --help)\n";
+    return kUsageExitCode;
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return kUsageExitCode;
+  }
+  if (status.ok()) return 0;
+  std::cerr << "stampede: " << Printable(status.message()) << "\n";
+  return kFailureExitCode;
+}
+
+}  // namespace
+}  // namespace stampede
+
+int main(int argc, char** argv) {
+  stampede::ForbidCoreDumps();
+  stampede::PreferGrpcPollers();
+  // gRPC's log would repeat, less clearly, the failures that calls return.
+  absl::InitializeLog();
+  absl::SetStderrThreshold(absl::LogSeverity::kFatal);
+  return stampede::Main(argc, argv);
+}

@@ -1,0 +1,59 @@
+// A batch as the kernels see it.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/arithmetic/limbs.h"
+#include "engine/lanes/portable.h"
+
+namespace stampede::gpu {
+
+// Fresh for each batch. The two travel together, so a stale seed shows as a stale nonce.
+struct alignas(16) BatchHeader {
+  uint32_t blinding_seed[8];
+  uint64_t nonce;
+};
+
+// The items of one pair of blocks in the power kernel.
+struct Tile {
+  int32_t first, count;
+};
+
+// Pointers are to device memory. A block is a big-endian number of twice a prime's limbs.
+struct BatchArguments {
+  const BatchHeader* header;
+  const Tile* tiles;
+  const void* const* keys;  // Each item's KeyRecord.
+  const uint32_t* inputs;   // Each item's block.
+  uint32_t* halves;         // Between the kernels: each item's limbs modulo p, then modulo q.
+  uint32_t* outputs;        // Each item's block; zero if its check failed.
+  uint64_t* seals;          // Each item's seal; zero if its check failed.
+  const void* tables;       // The arithmetic's public constants.
+  void* scratch;            // Each block's own; left zeroed.
+  int32_t items;
+  int32_t public_steps;  // The longest schedule of any item's public exponent.
+};
+
+// A seal ties a result to the batch, key and input that the device really used, which exposes a
+// stale buffer or a reused key slot. It guards against faults, not against an adversary. It is NH,
+// the universal hash of UMAC, with each word offset by a pad of its own.
+class Sealer {
+ public:
+  HOST_DEVICE Sealer(uint64_t nonce, uint64_t fingerprint)
+      : sum_(nonce + fingerprint), input_pad_(Low(nonce)), output_pad_(High(nonce)) {}
+
+  // Takes the next word of the input's block and of the output's.
+  HOST_DEVICE void Add(uint32_t input, uint32_t output) {
+    input_pad_ += 0x9e3779b9, output_pad_ += 0x85ebca6b;
+    sum_ += uint64_t{input + input_pad_} * (output + output_pad_);
+  }
+
+  // Never zero.
+  HOST_DEVICE uint64_t Seal() const { return sum_ + static_cast<uint64_t>(sum_ == 0); }
+
+ private:
+  uint64_t sum_;
+  uint32_t input_pad_, output_pad_;
+};
+
+}  // namespace stampede::gpu

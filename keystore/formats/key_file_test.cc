@@ -1,0 +1,345 @@
+#include "keystore/formats/key_file.h"
+
+#include <gtest/gtest.h>
+#include <openssl/encoder.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
+#include <openssl/provider.h>
+#include <openssl/rsa.h>
+#include <openssl/x509.h>
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "absl/log/check.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_replace.h"
+#include "base/status_matchers.h"
+#include "rsa/evp_key.h"
+#include "rsa/public_key_encoding.h"
+#include "rsa/test_keys.h"
+
+namespace stampede {
+namespace {
+
+std::string Drain(const Bio& bio) {
+  char* data = nullptr;
+  const size_t size = BIO_get_mem_data(bio.get(), &data);
+  return {data, size};
+}
+
+// `structure` is "type-specific" (PKCS#1), "PrivateKeyInfo" (PKCS#8) or "SubjectPublicKeyInfo".
+std::string Encode(const EvpKey& key, const char* format = "PEM",
+                   const std::string& structure = "PrivateKeyInfo", ByteView passphrase = {}) {
+  const int selection =
+      structure == "SubjectPublicKeyInfo" ? EVP_PKEY_PUBLIC_KEY : EVP_PKEY_KEYPAIR;
+  const OpenSslPtr<OSSL_ENCODER_CTX, OSSL_ENCODER_CTX_free> encoder(
+      OSSL_ENCODER_CTX_new_for_pkey(key.get(), selection, format, structure.c_str(), nullptr));
+  if (!passphrase.empty()) {
+    CHECK(OSSL_ENCODER_CTX_set_cipher(encoder.get(), "AES-128-CBC", nullptr));
+    CHECK(OSSL_ENCODER_CTX_set_passphrase(encoder.get(), passphrase.data(), passphrase.size()));
+  }
+  const Bio bio(BIO_new(BIO_s_mem()));
+  CHECK(OSSL_ENCODER_to_bio(encoder.get(), bio.get()));
+  return Drain(bio);
+}
+
+std::string Certificate(const EvpKey& key) {
+  const OpenSslPtr<X509, X509_free> certificate(X509_new());
+  X509_gmtime_adj(X509_getm_notBefore(certificate.get()), 0);
+  X509_gmtime_adj(X509_getm_notAfter(certificate.get()), 60);
+  CHECK(X509_set_pubkey(certificate.get(), key.get()));
+  CHECK(X509_sign(certificate.get(), key.get(), EVP_sha256()));
+  const Bio bio(BIO_new(BIO_s_mem()));
+  CHECK(PEM_write_bio_X509(bio.get(), certificate.get()));
+  return Drain(bio);
+}
+
+EvpKey Generate(const char* type, int bits, int primes) {
+  const EvpKeyContext context(EVP_PKEY_CTX_new_from_name(nullptr, type, nullptr));
+  EVP_PKEY* key = nullptr;
+  CHECK_EQ(EVP_PKEY_keygen_init(context.get()), 1);
+  CHECK_EQ(EVP_PKEY_CTX_set_rsa_keygen_bits(context.get(), bits), 1);
+  CHECK_EQ(EVP_PKEY_CTX_set_rsa_keygen_primes(context.get(), primes), 1);
+  CHECK_EQ(EVP_PKEY_generate(context.get(), &key), 1);
+  return EvpKey(key);
+}
+
+// `passphrase` may be null.
+auto Parse(const std::string& contents, const char* passphrase = nullptr) {
+  return ParseKeyFile(AsBytes(contents),
+                      passphrase != nullptr ? std::optional(AsBytes(passphrase)) : std::nullopt);
+}
+
+// For writing old formats, while the default context stays as the server's is.
+OSSL_LIB_CTX* Legacy() {
+  static OSSL_LIB_CTX* const context = OSSL_LIB_CTX_new();
+  static const bool loaded = OSSL_PROVIDER_load(context, "default") != nullptr &&
+                             OSSL_PROVIDER_load(context, "legacy") != nullptr;
+  CHECK(loaded);
+  return context;
+}
+
+using Bundle = OpenSslPtr<PKCS12, PKCS12_free>;
+
+// `key` may be null. A cipher of -1 means none.
+Bundle Pkcs12(EVP_PKEY* key, const std::string& certificate, const char* passphrase, int key_cipher,
+              int certificate_cipher) {
+  const OpenSslPtr<X509, X509_free> x509(
+      PEM_read_bio_X509(NewReadingBio(AsBytes(certificate)).get(), nullptr, nullptr, nullptr));
+  Bundle bundle(PKCS12_create_ex(passphrase, "name", key, x509.get(), nullptr, key_cipher,
+                                 certificate_cipher, 100, 100, KEY_SIG, Legacy(), nullptr));
+  CHECK(bundle != nullptr);
+  return bundle;
+}
+
+std::string Der(const Bundle& bundle) {
+  const Bio bio(BIO_new(BIO_s_mem()));
+  CHECK(i2d_PKCS12_bio(bio.get(), bundle.get()));
+  return Drain(bio);
+}
+
+// An encrypted key with `scheme`, which this takes, and no real contents.
+std::string Sealed(X509_ALGOR* scheme) {
+  const OpenSslPtr<X509_SIG, X509_SIG_free> sealed(X509_SIG_new());
+  X509_ALGOR* field = nullptr;
+  X509_SIG_getm(sealed.get(), &field, nullptr);
+  CHECK(X509_ALGOR_copy(field, scheme));
+  X509_ALGOR_free(scheme);
+  const Bio bio(BIO_new(BIO_s_mem()));
+  CHECK(PEM_write_bio_PKCS8(bio.get(), sealed.get()));
+  return Drain(bio);
+}
+
+nlohmann::json Jwk(const PrivateKey& key, const std::string& padding = "") {
+  const PrivateNumbers& secret = key.ExposeSecretNumbers();
+  const auto encode = [&](ByteView number) {
+    return absl::WebSafeBase64Escape(padding + std::string(AsText(number)));
+  };
+  return {{"kty", "RSA"},
+          {"e", "AQAB"},
+          {"n", encode(key.public_key().modulus())},
+          {"d", encode(secret.d)},
+          {"p", encode(secret.p)},
+          {"q", encode(secret.q)},
+          {"dp", encode(secret.dp)},
+          {"dq", encode(secret.dq)},
+          {"qi", encode(secret.q_inverse)}};
+}
+
+class KeyFileTest : public testing::Test {
+ protected:
+  void ExpectReads(const std::string& contents, const char* passphrase = nullptr) {
+    const auto key = Parse(contents, passphrase);
+    ASSERT_TRUE(key.ok()) << key.status() << " in " << contents;
+    EXPECT_EQ(TestPem(*key->key), pem_);
+    EXPECT_EQ(key->pss, std::nullopt);
+  }
+
+  const EvpKey key_ = ToEvpKey(*TestKey(1024, 1024));
+  const std::string pem_ = Encode(key_);
+};
+
+TEST_F(KeyFileTest, ReadsPkcs1AndPkcs8AsPemAndDer) {
+  for (const char* format : {"PEM", "DER"}) {
+    ExpectReads(Encode(key_, format, "type-specific"));
+    ExpectReads(Encode(key_, format, "PrivateKeyInfo"));
+  }
+}
+
+TEST_F(KeyFileTest, ReadsPemAsEditorsSaveIt) {
+  for (const char* line_end : {"\r\n", "\r", "\r\r\n", "\n\n", " \t\n", "\n    ", " ", ""}) {
+    ExpectReads(absl::StrReplaceAll("\n" + pem_, {{"\n", line_end}}));
+  }
+  ExpectReads("\xEF\xBB\xBF" + pem_);
+  ExpectReads(" \xEF\xBB\xBF" + pem_);
+  ExpectReads(pem_.substr(0, pem_.size() - 1));
+}
+
+TEST_F(KeyFileTest, ReadsPastCertificatesAndText) {
+  const std::string certificate = Certificate(key_);
+  std::string chain;
+  for (int i = 0; i < 100; ++i) chain += certificate;
+  ExpectReads(chain + pem_ + chain);
+  ExpectReads(pem_ + certificate);
+  ExpectReads(pem_.substr(0, pem_.size() - 1) + certificate);
+  ExpectReads(certificate.substr(0, certificate.size() - 1) + pem_);
+  ExpectReads(certificate + "\xEF\xBB\xBF" + pem_);
+  ExpectReads(Encode(key_, "PEM", "SubjectPublicKeyInfo") + pem_);
+  ExpectReads("-----BEGIN NOTE-----\nAAAA\n-----END NOTE-----\n" + pem_);
+  ExpectReads("Bag Attributes\n    localKeyID: 01 00\n" + pem_ + "Made in 2020.\n");
+  ExpectReads("0 is also how DER starts.\n" + pem_);
+}
+
+TEST_F(KeyFileTest, SaysWhatAFileHoldsInstead) {
+  EXPECT_THAT(Parse(Encode(key_, "PEM", "SubjectPublicKeyInfo")), IsRefusedWith("a public key"));
+  EXPECT_THAT(Parse(Encode(key_, "DER", "SubjectPublicKeyInfo")), IsRefusedWith("a public key"));
+  EXPECT_THAT(Parse(Certificate(key_)), IsRefusedWith("a certificate"));
+  EXPECT_THAT(Parse(std::string("\x30\x06\x02\x01\x21\x02\x01\x03")),
+              IsRefusedWith("a public key"));
+  EXPECT_THAT(Parse(Encode(EvpKey(EVP_EC_gen("P-256")))), IsRefusedWith("not an RSA key"));
+  EXPECT_THAT(Parse(Encode(Generate("RSA", 1024, 2))), IsRefusedWith("1024 bits"));
+  EXPECT_THAT(Parse(Encode(Generate("RSA", 2048, 3))), IsRefusedWith("multi-prime"));
+  EXPECT_THAT(Parse(Encode(EvpKey(EVP_EC_gen("P-256")), "PEM", "type-specific")),
+              IsRefusedWith("not an RSA key"));
+  EXPECT_THAT(Parse(absl::StrReplaceAll(pem_, {{"PRIVATE", "OPENSSH PRIVATE"}})),
+              IsRefusedWith("ssh-keygen"));
+  EXPECT_THAT(Parse(absl::StrReplaceAll(pem_, {{"\n", "\\n"}})), IsRefusedWith("line breaks"));
+  EXPECT_THAT(Parse(""), IsRefusedWith("empty"));
+  EXPECT_THAT(Parse(std::string(1 << 20, '\0')), IsRefusedWith("no private key"));
+  EXPECT_THAT(Parse("hello\n"), IsRefusedWith("no private key"));
+
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : pem_) utf16 += {c, '\0'};
+  EXPECT_THAT(Parse(utf16), IsRefusedWith("UTF-16"));
+}
+
+TEST_F(KeyFileTest, AnEncryptedKeyNeedsItsPassphrase) {
+  const char* passphrase = "corr\u00e8ct horse";
+  const std::string pkcs1 = Encode(key_, "PEM", "type-specific", AsBytes(passphrase));
+  const std::string certificate = Certificate(key_);
+  for (const std::string& contents :
+       {Encode(key_, "PEM", "PrivateKeyInfo", AsBytes(passphrase)),
+        Encode(key_, "DER", "PrivateKeyInfo", AsBytes(passphrase)), pkcs1,
+        certificate + absl::StrReplaceAll(pkcs1, {{"\n", " \r\n"}}),
+        Der(Pkcs12(key_.get(), certificate, passphrase, NID_aes_256_cbc, NID_aes_256_cbc)),
+        Der(Pkcs12(key_.get(), certificate, passphrase, NID_pbe_WithSHA1And3_Key_TripleDES_CBC,
+                   NID_pbe_WithSHA1And40BitRC2_CBC)),
+        Der(Pkcs12(key_.get(), certificate, passphrase, NID_pbe_WithSHA1And128BitRC2_CBC, -1)),
+        Der(Pkcs12(key_.get(), certificate, passphrase, -1, -1))}) {
+    ExpectReads(contents, passphrase);
+    EXPECT_THAT(Parse(contents), IsRefusedWith("it needs a passphrase"));
+    EXPECT_THAT(Parse(contents, "wrong"), IsRefusedWith("the passphrase is wrong"));
+  }
+  ExpectReads(pem_, "unused");
+  EXPECT_EQ(EVP_CIPHER_fetch(nullptr, "RC2-40-CBC", nullptr), nullptr);
+}
+
+TEST_F(KeyFileTest, ReadsPkcs12WithEitherEmptyPassphrase) {
+  for (const char* empty : {"", static_cast<const char*>(nullptr)}) {
+    const std::string bundle =
+        Der(Pkcs12(key_.get(), Certificate(key_), empty, NID_pbe_WithSHA1And3_Key_TripleDES_CBC,
+                   NID_pbe_WithSHA1And40BitRC2_CBC));
+    ExpectReads(bundle);
+    ExpectReads(bundle, "");
+    ExpectReads(bundle, "for other versions");
+  }
+}
+
+TEST_F(KeyFileTest, Pkcs12NeedsAKeyAndAllItsBytes) {
+  EXPECT_THAT(Parse(Der(Pkcs12(nullptr, Certificate(key_), "", 0, 0))),
+              IsRefusedWith("PKCS#12 with no private key"));
+  const std::string bundle = Der(Pkcs12(key_.get(), Certificate(key_), "", 0, 0));
+  EXPECT_THAT(Parse(bundle.substr(0, bundle.size() - 1)), IsRefusedWith("damaged"));
+  for (size_t i = 7; i < bundle.size(); i += 13) {
+    std::string damaged = bundle;
+    damaged[i] ^= 0x10;
+    EXPECT_FALSE(Parse(damaged).ok()) << i;
+  }
+}
+
+TEST_F(KeyFileTest, TooManyIterationsAreRefusedUnrun) {
+  const Bundle bundle = Pkcs12(key_.get(), Certificate(key_), "", 0, 0);
+  const ASN1_INTEGER* count = nullptr;
+  PKCS12_get0_mac(nullptr, nullptr, nullptr, &count, bundle.get());
+  CHECK(ASN1_INTEGER_set_int64(const_cast<ASN1_INTEGER*>(count), INT32_MAX));
+  const EVP_CIPHER* aes = EVP_aes_128_cbc();
+  for (const std::string& contents :
+       {Der(bundle), Sealed(PKCS5_pbe2_set(aes, 5'000'001, nullptr, 0)),
+        Sealed(PKCS5_pbe_set(NID_pbe_WithSHA1And3_Key_TripleDES_CBC, INT32_MAX, nullptr, 0)),
+        Sealed(PKCS5_pbe2_set_scrypt(aes, nullptr, 0, nullptr, 16384, 8, 1000))}) {
+    EXPECT_THAT(Parse(contents, "x"), IsRefusedWith("more than 5000000 iterations"));
+  }
+  EXPECT_THAT(Parse(Sealed(PKCS5_pbe2_set_scrypt(aes, nullptr, 0, nullptr, 16384, 8, 1)), "x"),
+              IsRefusedWith("the passphrase is wrong"));
+}
+
+TEST_F(KeyFileTest, ReadsAJwk) {
+  const nlohmann::json jwk = Jwk(*TestKey(1024, 1024));
+  ExpectReads(jwk.dump());
+  ExpectReads("\xEF\xBB\xBF\r\n" + absl::StrReplaceAll(jwk.dump(2), {{"\n", "\r\n"}}));
+  ExpectReads(Jwk(*TestKey(1024, 1024), std::string(2, '\0')).dump());
+  ExpectReads("{\"keys\": [" + jwk.dump() + "]}");
+}
+
+TEST_F(KeyFileTest, SaysWhatIsWrongWithAJwk) {
+  const nlohmann::json jwk = Jwk(*TestKey(1024, 1024));
+  for (const auto& [patch, message] : std::initializer_list<std::pair<const char*, const char*>>{
+           {R"({"kty": "EC"})", "not an RSA key"},
+           {R"({"kty": null})", "not a JWK"},
+           {R"({"d": null})", "a public key"},
+           {R"({"p": null})", "lacks \"p\"; export it whole"},
+           {R"({"qi": "AQAB"})", "inconsistent"},
+           {R"({"dq": 7})", "\"dq\" is not base64url"},
+           {R"({"n": "!"})", "\"n\" is not base64url"},
+           {R"({"oth": []})", "multi-prime"},
+           {R"({"keys": [1, 2]})", "exactly one key"},
+           {R"({"keys": [1]})", "not a JWK"},
+       }) {
+    nlohmann::json changed = jwk;
+    changed.merge_patch(nlohmann::json::parse(patch));
+    EXPECT_THAT(Parse(changed.dump()), IsRefusedWith(message));
+  }
+  EXPECT_THAT(Parse(jwk.dump().substr(0, 900)), IsRefusedWith("truncated"));
+  EXPECT_THAT(Parse("{\"a\":" + std::string(1 << 20, '[')), IsRefusedWith("64 KiB"));
+}
+
+TEST_F(KeyFileTest, APssKeyKeepsItsRestrictions) {
+  using enum Hash;
+  const EvpKeyContext context(EVP_PKEY_CTX_new_from_name(nullptr, "RSA-PSS", nullptr));
+  EVP_PKEY* generated = nullptr;
+  CHECK_EQ(EVP_PKEY_keygen_init(context.get()), 1);
+  CHECK_EQ(EVP_PKEY_CTX_set_rsa_pss_keygen_md(context.get(), EVP_sha384()), 1);
+  CHECK_EQ(EVP_PKEY_CTX_set_rsa_pss_keygen_saltlen(context.get(), 40), 1);
+  CHECK_EQ(EVP_PKEY_generate(context.get(), &generated), 1);
+  const EvpKey key(generated);
+  const KeyFile file = Parse(Encode(key)).value();
+  EXPECT_EQ(file.pss, (PssRestrictions{kSha384, kSha1, 40}));
+  EXPECT_EQ(AsText(ToSubjectPublicKeyInfo(file.key->public_key(), file.pss)),
+            Encode(key, "DER", "SubjectPublicKeyInfo"));
+
+  for (const PssRestrictions& pss :
+       {PssRestrictions(), {kSha1, kSha1, 20}, {kSha256, kSha512, 0}}) {
+    EXPECT_EQ(Parse(Encode(ToEvpKey(*file.key, pss))).value().pss, pss);
+  }
+}
+
+TEST(PassphraseFileTest, DropsOnlyAByteOrderMarkAndOneLineEnd) {
+  const auto parse = [](const std::string& text) { return ParsePassphraseFile(AsBytes(text)); };
+  for (const char* text : {" a b ", " a b \n", " a b \r\n", "\xEF\xBB\xBF a b \r\n"}) {
+    EXPECT_EQ(AsText(parse(text).value()), " a b ");
+  }
+  EXPECT_EQ(AsText(parse("a\n\n").value()), "a\n");
+  EXPECT_THAT(parse({"\xFF\xFEx\0", 4}), IsRefusedWith("UTF-16"));
+  EXPECT_TRUE(parse(std::string(1024, 'x') + "\n").ok());
+  EXPECT_THAT(parse(std::string(1025, 'x')), IsRefusedWith("at most 1024 bytes"));
+}
+
+TEST_F(KeyFileTest, TwoKeysAreRefusedEvenIfOneIsDamaged) {
+  const std::string der = Encode(key_, "DER");
+  for (const std::string& contents : {pem_ + pem_, pem_.substr(0, 500) + "\n" + pem_, der + der}) {
+    EXPECT_THAT(Parse(contents), IsRefusedWith("several private keys"));
+  }
+}
+
+TEST_F(KeyFileTest, ATruncatedKeyIsDamaged) {
+  for (const std::string& whole : {pem_, Encode(key_, "DER")}) {
+    for (size_t size = 1; size < whole.size() - 1; size += 29) {
+      EXPECT_THAT(Parse(whole.substr(0, size)), IsRefusedWith("damaged")) << size;
+    }
+  }
+  EXPECT_THAT(Parse(Certificate(key_) + pem_.substr(0, 500)), IsRefusedWith("damaged"));
+}
+
+TEST_F(KeyFileTest, AChangedByteNeverGivesAnotherKey) {
+  const std::string der = Encode(key_, "DER", "type-specific");
+  // The first 7 bytes are the sequence's header and its version.
+  for (size_t i = 7; i < der.size(); ++i) {
+    std::string damaged = der;
+    damaged[i] ^= 0x10;
+    EXPECT_FALSE(Parse(damaged).ok()) << i;
+  }
+}
+
+}  // namespace
+}  // namespace stampede

@@ -1,0 +1,162 @@
+#include "keystore/formats/policy_file.h"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <set>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/yaml.h"
+#include "keystore/file_name.h"
+
+namespace stampede {
+namespace {
+
+std::vector<Padding> PaddingsFor(Purpose purpose) {
+  return {Padding::kPkcs1v15, purpose == Purpose::kSign ? Padding::kPss : Padding::kOaep};
+}
+
+// Reads the field's values, of which there is at least one, as a set of `choices`. `what` completes
+// "... is not".
+template <class T, class Choices>
+absl::Status ReadChoices(const YamlNode& field, const Choices& choices, const char* (*name)(T),
+                         std::string_view what, std::vector<T>& result) {
+  const auto values = field.Scalars();
+  if (!values.ok()) return values.status();
+  if (values->empty()) {
+    return field.Fault(absl::StrCat(field.name, " is an empty list, which allows nothing"));
+  }
+  std::set<T> chosen;
+  for (const YamlNode& value : *values) {
+    const auto found = std::ranges::find_if(
+        choices, [&](T choice) { return absl::EqualsIgnoreCase(value.text, name(choice)); });
+    if (found == choices.end()) {
+      const std::string names =
+          absl::StrJoin(choices, ", ", [&](std::string* out, T choice) { *out += name(choice); });
+      return value.Fault(
+          absl::StrCat(value.Quoted(), " is not ", what, "; choose from [", names, "]"));
+    }
+    chosen.insert(*found);
+  }
+  result.assign(chosen.begin(), chosen.end());
+  return absl::OkStatus();
+}
+
+absl::Status ReadVersions(const YamlNode& field, std::vector<uint32_t>& result) {
+  const auto values = field.Scalars();
+  if (!values.ok()) return values.status();
+  std::set<uint32_t> versions;
+  for (const YamlNode& value : *values) {
+    const std::optional<uint32_t> version = ParseVersion(value.text);
+    if (!version) {
+      return value.Fault(
+          absl::StrCat(value.Quoted(), " is not a version, which is 1, 2, 3 and so on"));
+    }
+    versions.insert(*version);
+  }
+  result.assign(versions.begin(), versions.end());
+  return absl::OkStatus();
+}
+
+absl::Status DoesNotApply(const YamlNode& field, const Policy& policy) {
+  return field.Fault(absl::StrCat(
+      field.name, " does not apply to `purpose: ", PurposeName(policy.purpose), "`; remove it"));
+}
+
+absl::Status ReadPurpose(const YamlNode& field, Policy& policy) {
+  std::vector<Purpose> purposes;
+  absl::Status status = field.ExpectScalar();
+  status.Update(ReadChoices(field, kAllPurposes, PurposeName, "a supported purpose", purposes));
+  if (status.ok()) policy = Policy::Default(purposes[0]);
+  return status;
+}
+
+absl::Status ReadPaddings(const YamlNode& field, Policy& policy) {
+  if (policy.purpose == Purpose::kBlindSign) return DoesNotApply(field, policy);
+  return ReadChoices(field, PaddingsFor(policy.purpose), PaddingName,
+                     absl::StrCat("a padding for `purpose: ", PurposeName(policy.purpose), "`"),
+                     policy.paddings);
+}
+
+absl::Status ReadHashes(const YamlNode& field, Policy& policy) {
+  if (policy.purpose == Purpose::kBlindSign) return DoesNotApply(field, policy);
+  return ReadChoices(field, kAllHashes, HashName, "a hash", policy.hashes);
+}
+
+absl::Status ReadDisabled(const YamlNode& field, Policy& policy) {
+  return ReadVersions(field, policy.disabled);
+}
+
+absl::Status ReadPrimary(const YamlNode& field, Policy& policy) {
+  std::vector<uint32_t> versions;
+  absl::Status status = field.ExpectScalar();
+  status.Update(ReadVersions(field, versions));
+  if (status.ok()) policy.primary = versions[0];
+  return status;
+}
+
+absl::Status ReadJwks(const YamlNode& field, Policy& policy) {
+  if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
+  if (!absl::SimpleAtob(field.text, &policy.jwks)) {
+    return field.Fault(absl::StrCat(field.Quoted(), " is not true or false"));
+  }
+  if (policy.jwks && policy.purpose != Purpose::kSign) return DoesNotApply(field, policy);
+  return absl::OkStatus();
+}
+
+absl::Status ReadPassphraseFile(const YamlNode& field, Policy& policy) {
+  if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
+  if (field.text.empty() || field.text.size() > PATH_MAX || absl::StrContains(field.text, '\0')) {
+    return field.Fault("passphrase_file takes the path of a file");
+  }
+  policy.passphrase_file = field.text;
+  return absl::OkStatus();
+}
+
+struct FieldReader {
+  std::string_view name;
+  absl::Status (*read)(const YamlNode&, Policy&);
+};
+// They run in this order, so each may rely on those before it.
+constexpr std::array<FieldReader, 7> kReaders = {{
+    {"purpose", ReadPurpose},
+    {"paddings", ReadPaddings},
+    {"hashes", ReadHashes},
+    {"primary", ReadPrimary},
+    {"disabled", ReadDisabled},
+    {"jwks", ReadJwks},
+    {"passphrase_file", ReadPassphraseFile},
+}};
+
+}  // namespace
+
+absl::StatusOr<Policy> ParsePolicyFile(std::string_view contents) {
+  const absl::StatusOr<YamlNode> root = ParseYaml(contents);
+  if (!root.ok()) return root.status();
+  std::array<std::string_view, kReaders.size()> names;
+  std::ranges::transform(kReaders, names.begin(), &FieldReader::name);
+  if (absl::Status status = root->ExpectFields(names); !status.ok()) return status;
+  // A file cut short must not turn a decryption key into a signing key.
+  if (root->children.empty()) {
+    return absl::InvalidArgumentError("the policy is empty; state a field, or remove the file");
+  }
+
+  Policy policy = Policy::Default(Purpose::kSign);
+  for (const auto& [name, read] : kReaders) {
+    const YamlNode* field = root->Find(name);
+    if (field == nullptr) continue;
+    if (absl::Status status = read(*field, policy); !status.ok()) return status;
+  }
+  if (policy.primary && policy.Disables(*policy.primary)) {
+    return root->Find("primary")->Fault(absl::StrCat("the primary, version ", *policy.primary,
+                                                     ", is disabled; name an enabled version"));
+  }
+  return policy;
+}
+
+}  // namespace stampede
