@@ -116,6 +116,9 @@ class Gpu final : public Device {
   int multiprocessors() const override { return properties_.multiProcessorCount; }
 
   absl::Status Install(const Kernel& kernel) override {
+    if (kernel.entry == nullptr) {
+      return absl::FailedPreconditionError("these kernels were left out by the build's --gpu");
+    }
     cudaError_t error = cudaSetDevice(ordinal_);
     if (error == cudaSuccess) {
       error = cudaFuncSetAttribute(kernel.entry, cudaFuncAttributeMaxDynamicSharedMemorySize,

@@ -8,6 +8,8 @@
 
 namespace stampede::gpu {
 
+#ifdef __CUDACC__
+
 template <class Body>
 __global__ void __launch_bounds__(Body::Ring::Block::kThreads, 1)
     CudaEntry(const __grid_constant__ BatchArguments batch) {
@@ -26,5 +28,33 @@ struct CudaTarget {
     return DescribeKernel<Body>(reinterpret_cast<const void*>(&CudaEntry<Body>));
   }
 };
+
+#else
+
+// Where the build's --gpu leaves a file out, its kernels keep their names and have no entry.
+struct Warp {
+  static constexpr int kLanes = 32;
+  template <class T>
+  struct PerLane {
+    T mine;
+  };
+};
+using HopperWarp = Warp;
+
+template <class, size_t>
+struct CudaTarget {
+  template <int kWarps, int /*kHostLanes*/>
+  struct Block {
+    using Team = Warp;
+    static constexpr int kTeams = kWarps, kThreads = kWarps * Team::kLanes, kTeamsInStep = 1;
+  };
+
+  template <class Body>
+  static Kernel Compile() {
+    return DescribeKernel<Body>(nullptr);
+  }
+};
+
+#endif
 
 }  // namespace stampede::gpu

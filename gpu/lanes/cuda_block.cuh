@@ -1,6 +1,8 @@
 // Runs a kernel's block on an NVIDIA GPU. See portable.h.
 #pragma once
 
+#ifdef __CUDACC__  // Or cuda_target.cuh has a stand-in.
+
 #include <cstdint>
 
 #include "engine/lanes/portable.h"
@@ -166,3 +168,5 @@ class CudaBlock {
 };
 
 }  // namespace stampede::gpu
+
+#endif

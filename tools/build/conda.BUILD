@@ -33,9 +33,10 @@ cc_toolchain_config(
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
     link_flags = [
+        "-B" + PREFIX + "/libexec/mold",  # Holds an ld that is mold.
         "-L" + PREFIX + "/lib",
         "-Wl,-rpath," + PREFIX + "/lib",
-        "-Wl,--as-needed,-z,relro,-z,now",
+        "-Wl,--as-needed,--disable-new-dtags,-z,relro,-z,now",
     ],
     link_libs = [
         "-lstdc++",
@@ -117,7 +118,7 @@ toolchain(
             "-lgmock",
             "-lgtest",
         ],
-        [],
+        ["@stampede//tools/build:test_headers"],
     ),
     (
         "gtest_main",

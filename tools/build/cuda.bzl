@@ -12,18 +12,41 @@ EVERY_CARD_FROM_AMPERE = HOPPER + [
 # From one PTX, which later cards also use. sm_86 and sm_89 run sm_80's code.
 EVERY_CARD_FROM_TURING = ["arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]"]
 
+_GpuInfo = provider("The value of --gpu.", fields = ["value"])
+_GPU_VALUES = ["all", "fastest", "hopper", "none"]
+
+def _gpu_setting_impl(ctx):
+    if ctx.build_setting_value not in _GPU_VALUES:
+        fail("--gpu must be one of " + ", ".join(_GPU_VALUES))
+    return [_GpuInfo(value = ctx.build_setting_value)]
+
+gpu_setting = rule(implementation = _gpu_setting_impl, build_setting = config.string(flag = True))
+
+def _chosen_cards(ctx):
+    gpu = ctx.attr._gpu[_GpuInfo].value
+    if gpu == "none" or (gpu == "fastest" and ctx.attr.optional):
+        return []
+    if gpu == "hopper" and ctx.attr.cards != HOPPER:
+        return ["arch=compute_75,code=sm_90"] if ctx.attr.cards == EVERY_CARD_FROM_TURING else HOPPER
+    return ctx.attr.cards
+
 def _cuda_object_impl(ctx):
     headers = cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in ctx.attr.deps])
     out = ctx.actions.declare_file(ctx.label.name + ".pic.o")
+    gxx = PREFIX + "/bin/x86_64-conda-linux-gnu-g++"
+    cards = _chosen_cards(ctx)
     args = ctx.actions.args()
-    args.add_all(["-ccbin", PREFIX + "/bin/x86_64-conda-linux-gnu-g++", "-Xcompiler=-fPIC", "-I."])
-    args.add_all(["-std=c++20", "-O3", "-DNDEBUG", "--expt-relaxed-constexpr", "--threads=0", "-Werror=all-warnings"])
-    args.add_all(["-Xfatbin=-compress-all", "--compress-mode=size"])  # Keeps the image under 150 MB.
-    args.add_all(ctx.attr.cards, format_each = "-gencode=%s")
-    args.add_all(["-Xptxas=-v", "-c", ctx.file.src, "-o", out])
+    if cards:
+        args.add_all([PREFIX + "/bin/nvcc", "-ccbin", gxx, "-Xcompiler=-fPIC", "-O3", "-Xptxas=-v"])
+        args.add_all(["--expt-relaxed-constexpr", "--threads=0", "-Werror=all-warnings"])
+        args.add_all(["-Xfatbin=-compress-all", "--compress-mode=size"])  # Keeps the image under 150 MB.
+        args.add_all(cards, format_each = "-gencode=%s")
+    else:
+        args.add_all([gxx, "-fPIC", "-xc++"])
+    args.add_all(["-I.", "-std=c++20", "-DNDEBUG", "-c", ctx.file.src, "-o", out])
     report = ctx.outputs.report
     ctx.actions.run_shell(
-        command = '{0}/bin/nvcc "$@" 2>{1} || {{ cat {1} >&2; exit 1; }}'.format(PREFIX, report.path),
+        command = '"$@" 2>{0} || {{ cat {0} >&2; exit 1; }}'.format(report.path),
         arguments = [args],
         inputs = depset([ctx.file.src], transitive = [headers.compilation_context.headers]),
         outputs = [out, report],
@@ -36,12 +59,15 @@ def _cuda_object_impl(ctx):
 cuda_object = rule(
     doc = """Compiles one .cu file, for a cc_library's `srcs`.
 
+    Where --gpu leaves it out, it is compiled as C++, and its kernels have no code.
     Keep abseil out of it, which makes nvcc several times slower. Sanitizers do not reach it.""",
     implementation = _cuda_object_impl,
     attrs = {
         "cards": attr.string_list(mandatory = True),
         "deps": attr.label_list(providers = [CcInfo]),
+        "optional": attr.bool(doc = "No card defaults to its methods."),
         "report": attr.output(mandatory = True, doc = "Each kernel's use of registers."),
         "src": attr.label(allow_single_file = [".cu"]),
+        "_gpu": attr.label(default = "//tools/build:gpu"),
     },
 )

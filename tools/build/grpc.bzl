@@ -1,6 +1,7 @@
 """Runs protoc."""
 
 load("@conda//:defs.bzl", "PREFIX")
+load(":precompiled_header.bzl", "precompiled_header")
 
 def cc_grpc_library(name, src, **kwargs):
     """The messages and gRPC stubs of one .proto, included by its path inside the package.
@@ -24,10 +25,22 @@ def cc_grpc_library(name, src, **kwargs):
         ),
     )
     native.cc_library(
+        name = name + "_headers",
+        hdrs = hdrs,
+        defines = ["PRELUDE_FOR_GRPC"],
+        includes = ["."],
+    )
+    preludes = {name + "_prelude": False, name + "_test_prelude": True}
+    for prelude, for_tests in preludes.items():
+        precompiled_header(
+            name = prelude,
+            for_tests = for_tests,
+            includes = ["grpcpp/grpcpp.h", "grpcpp/generic/generic_stub.h", stem + ".grpc.pb.h"],
+            deps = [name + "_headers"],
+        )
+    native.cc_library(
         name = name,
         srcs = srcs,
-        hdrs = hdrs,
-        includes = ["."],
-        deps = ["@conda//:grpc++"],
+        deps = [name + "_headers", "@conda//:grpc++"] + preludes.keys(),
         **kwargs
     )
