@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: demo.sh STAMPEDE-SERVER STAMPEDE OPENSSL [FLAG OF `stampede load`]...
-# `tools/bazel run //:demo` supplies the three programs. Leaves no file and no process behind.
+# tools/demo supplies the three programs. Leaves no file and no process behind.
 set -euo pipefail
 server=$1 stampede=$2 openssl=$3
 shift 3

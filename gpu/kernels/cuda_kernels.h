@@ -6,8 +6,7 @@
 
 namespace stampede::gpu {
 
-// Those of positional_plans.h, for GPUs. A program links one definition of the second: that of
-// optional_kernels.cu or, to build sooner, that of no_optional_kernels.cc.
+// Those of positional_plans.h, for GPUs. Defined in default_kernels.cu and optional_kernels.cu.
 PositionalKernels CudaDefaultKernels();
 std::vector<PositionalKernels> CudaOptionalKernels();
 

@@ -197,12 +197,12 @@ using DemoTest = ShellTest;
 
 constexpr char kDemo[] = R"(
     mkdir tmp
-    demo() { TMPDIR=$PWD/tmp "$runfiles/demo" "$1" stampede openssl "${@:2}"; }
+    demo() { TMPDIR=$PWD/tmp "$runfiles/tools/demo.sh" "$1" stampede openssl "${@:2}"; }
 )";
 
 TEST_F(DemoTest, SignsVerifiesAndCleansUp) {
   const std::string out =
-      ExpectSuccess(absl::StrCat(kDemo, "demo $runfiles/server/demo-server --batch 8"));
+      ExpectSuccess(absl::StrCat(kDemo, "demo $runfiles/server/stampede-server --batch 8"));
   EXPECT_THAT(out, HasSubstr("Verified OK"));
   EXPECT_THAT(out, ContainsRegex("Engine .*Rate +[1-9][0-9]* items/s.*Latency +p50"));
   EXPECT_EQ(ExpectSuccess("ls -A tmp"), "");

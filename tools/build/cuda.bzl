@@ -12,6 +12,12 @@ EVERY_CARD_FROM_AMPERE = HOPPER + [
 # From one PTX, which later cards also use. sm_86 and sm_89 run sm_80's code.
 EVERY_CARD_FROM_TURING = ["arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]"]
 
+# The target_compatible_with of a test that reads nvcc's reports.
+NEEDS_NVCC = select({
+    "//tools/build:no_gpu": ["//tools/build:needs_nvcc"],
+    "//conditions:default": [],
+})
+
 _GpuInfo = provider("The value of --gpu.", fields = ["value"])
 _GPU_VALUES = ["all", "fastest", "hopper", "none"]
 
