@@ -5,8 +5,8 @@
 #include "absl/status/statusor.h"
 #include "base/clock.h"
 #include "server/access/server_tls.h"
-#include "server/address.h"
 #include "server/backend.h"
+#include "server/net/address.h"
 
 namespace grpc {
 class CallbackGenericService;

@@ -13,9 +13,9 @@
 #include "server/audit/line_writer.h"
 #include "server/byte_budget.h"
 #include "server/flood_watch.h"
+#include "server/frontends/ops/http_server.h"
+#include "server/frontends/ops/jwks.h"
 #include "server/gate.h"
-#include "server/http_server.h"
-#include "server/jwks.h"
 #include "server/metrics.h"
 #include "server/process.h"
 

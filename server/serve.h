@@ -5,9 +5,9 @@
 #include "absl/status/status.h"
 #include "batching/dispatcher.h"
 #include "batching/engine_set.h"
-#include "server/address.h"
 #include "server/configuration.h"
 #include "server/grpc_server.h"
+#include "server/net/address.h"
 
 namespace stampede {
 

@@ -82,6 +82,7 @@ toolchain(
         ABSL_LIBS,
         ["@stampede//tools/build:common_headers"],
     ),
+    ("boost", [], []),
     ("cli11", [], []),
     (
         "crypto",
@@ -125,7 +126,6 @@ toolchain(
         ["-lgmock_main"],
         [":gtest"],
     ),
-    ("httplib", [], []),
     (
         "jemalloc",
         ["-Wl,--push-state,--no-as-needed,-ljemalloc,--pop-state"],

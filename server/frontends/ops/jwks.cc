@@ -1,4 +1,4 @@
-#include "server/jwks.h"
+#include "server/frontends/ops/jwks.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>

@@ -1,23 +1,26 @@
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <thread>
 
 #include "absl/status/statusor.h"
-#include "server/address.h"
-#include "server/jwks.h"
+#include "server/frontends/ops/jwks.h"
+#include "server/net/address.h"
 
 namespace stampede {
 
-class EvictingHttpServer;
-
 // The plaintext port for probes, scrapes and public keys. It serves nothing secret.
+//
+// No connection waits for another. Each carries one request, and when there are too many the oldest
+// is cut off: a probe is over in a moment, so the oldest is a slow client's.
 class HttpServer {
  public:
-  // Called from several threads at once.
+  static constexpr size_t kMaxConnections = 128;
+
+  // Called on the port's one thread, so none may block.
   struct Routes {
     std::function<std::string()> metrics;
     std::function<bool()> healthy;
@@ -34,11 +37,12 @@ class HttpServer {
   const Address& address() const { return address_; }
 
  private:
-  HttpServer();
+  class Listener;
+
+  HttpServer(Address address, std::unique_ptr<Listener> listener);
 
   Address address_;
-  std::unique_ptr<EvictingHttpServer> server_;
-  std::jthread listener_;
+  std::unique_ptr<Listener> listener_;
 };
 
 }  // namespace stampede
