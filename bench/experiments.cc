@@ -15,23 +15,24 @@
 #include "absl/strings/str_format.h"
 #include "base/openssl.h"
 #include "cpu/cpu_engine.h"
+#include "engine/positional/chain_run.h"
 #include "gpu/device/cuda_device.h"
-#include "gpu/experiments/chain_run.h"
+#include "gpu/experiments/chains.h"
 
 namespace stampede::bench {
 namespace {
 
 struct Experiment {
   std::string_view name;
-  gpu::ChainSteps steps;
+  engine::ChainSteps steps;
   int operations;  // That one chain counts as.
-  std::vector<gpu::Chain> (*chains)();
+  std::vector<engine::Chain> (*chains)();
 };
 
 constexpr Experiment kExperiments[] = {
-    {"multiply", {0, 1000}, 1000, gpu::CudaTwoPassChains},
-    {"square", {1000, 0}, 1000, gpu::CudaTwoPassChains},
-    {"power-65537", {16, 1}, 1, gpu::CudaBarrettChains},
+    {"multiply", {0, 1000}, 1000, engine::gpu::CudaTwoPassChains},
+    {"square", {1000, 0}, 1000, engine::gpu::CudaTwoPassChains},
+    {"power-65537", {16, 1}, 1, engine::gpu::CudaBarrettChains},
 };
 
 // Odd, and with the given first byte.
@@ -43,19 +44,19 @@ Bytes RandomNumber(int bits, uint8_t first_byte) {
   return number;
 }
 
-absl::StatusOr<Measurement> TimeGpu(gpu::Device& device, const gpu::Chain& chain,
-                                    gpu::ChainSteps steps, Seconds duration) {
+absl::StatusOr<Measurement> TimeGpu(engine::Device& device, const engine::Chain& chain,
+                                    engine::ChainSteps steps, Seconds duration) {
   // A stream sleeps between its polls, so others must have work queued meanwhile.
   constexpr int kStreams = 4, kBlocksPerMultiprocessor = 12, kStepsPerWait = 1000;
   const int launches = kStepsPerWait / (steps.squarings + steps.multiplications);
   const int bits = 32 * chain.limbs;
   std::vector<Bytes> numbers(61);
   for (Bytes& number : numbers) number = RandomNumber(bits, 0x7f);
-  std::vector<gpu::ChainRun> runs;
+  std::vector<engine::ChainRun> runs;
   for (int stream = 0; stream < kStreams; ++stream) {
-    absl::StatusOr<gpu::ChainRun> run =
-        gpu::ChainRun::Create(device, chain, steps, RandomNumber(bits, 0xc3), numbers,
-                              kBlocksPerMultiprocessor * device.multiprocessors());
+    absl::StatusOr<engine::ChainRun> run =
+        engine::ChainRun::Create(device, chain, steps, RandomNumber(bits, 0xc3), numbers,
+                                 kBlocksPerMultiprocessor * device.multiprocessors());
     if (!run.ok()) return run.status();
     runs.push_back(*std::move(run));
   }
@@ -63,11 +64,11 @@ absl::StatusOr<Measurement> TimeGpu(gpu::Device& device, const gpu::Chain& chain
       Time(kStreams, launches * runs[0].items(), duration,
            [&](size_t stream) { return runs[stream].Launch(launches); });
   absl::Status status = measurement.status();
-  for (gpu::ChainRun& run : runs) status.Update(run.Verify());
+  for (engine::ChainRun& run : runs) status.Update(run.Verify());
   return status.ok() ? measurement : status;
 }
 
-absl::StatusOr<Measurement> TimeOpenSsl(int bits, gpu::ChainSteps steps, Seconds duration) {
+absl::StatusOr<Measurement> TimeOpenSsl(int bits, engine::ChainSteps steps, Seconds duration) {
   constexpr int kChains = 16;
   const OpenSslPtr<BN_MONT_CTX, BN_MONT_CTX_free> ring(BN_MONT_CTX_new());
   CHECK(BN_MONT_CTX_set(ring.get(), ToBigNum(RandomNumber(bits, 0xc3)).get(),
@@ -88,14 +89,14 @@ absl::StatusOr<Measurement> TimeOpenSsl(int bits, gpu::ChainSteps steps, Seconds
 }
 
 // Null if the machine has no GPU.
-absl::StatusOr<std::unique_ptr<gpu::Device>> OpenFirstGpu() {
-  const absl::StatusOr<int> count = gpu::CountCudaDevices();
+absl::StatusOr<std::unique_ptr<engine::Device>> OpenFirstGpu() {
+  const absl::StatusOr<int> count = engine::gpu::CountCudaDevices();
   if (absl::IsUnavailable(count.status())) {
     std::cerr << "Skipping the GPU: " << count.status().message() << "\n";
     return nullptr;
   }
   if (!count.ok()) return count.status();
-  absl::StatusOr<gpu::CudaDevice> gpu = gpu::OpenCudaDevice(0);
+  absl::StatusOr<engine::gpu::CudaDevice> gpu = engine::gpu::OpenCudaDevice(0);
   if (!gpu.ok()) return gpu.status();
   return std::move(gpu->device);
 }
@@ -103,7 +104,7 @@ absl::StatusOr<std::unique_ptr<gpu::Device>> OpenFirstGpu() {
 }  // namespace
 
 absl::Status RunExperiments(Seconds each, bool json, std::ostream& out) {
-  const absl::StatusOr<std::unique_ptr<gpu::Device>> device = OpenFirstGpu();
+  const absl::StatusOr<std::unique_ptr<engine::Device>> device = OpenFirstGpu();
   if (!device.ok()) return device.status();
   if (!json) {
     out << absl::StrFormat("%-12s %5s %-12s %14s  %s\n", "experiment", "bits", "arithmetic",
@@ -130,7 +131,7 @@ absl::Status RunExperiments(Seconds each, bool json, std::ostream& out) {
       out << '\n' << std::flush;
     };
     std::set<int> sizes;
-    for (const gpu::Chain& chain : experiment.chains()) {
+    for (const engine::Chain& chain : experiment.chains()) {
       const int bits = 32 * chain.limbs;
       if (sizes.insert(bits).second) {
         print(bits, CpuEngine::kArithmetic, CpuEngine().info().device,

@@ -65,8 +65,8 @@ absl::StatusOr<Engines> CreateEngines(const SweepOptions& options) {
     }
   }
   if (!Wants(options, "gpu")) return engines;
-  for (const std::string& name : Chosen(options, gpu::ArithmeticNames())) {
-    absl::StatusOr<Engines> gpus = gpu::CreateEngines({.arithmetic = name, .devices = {0}});
+  for (const std::string& name : Chosen(options, engine::gpu::ArithmeticNames())) {
+    absl::StatusOr<Engines> gpus = engine::gpu::CreateEngines({.arithmetic = name, .devices = {0}});
     if (gpus.ok()) {
       engines.push_back(std::move(gpus->front()));
     } else if (absl::IsUnavailable(gpus.status()) && options.engines.empty()) {

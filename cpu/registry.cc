@@ -17,7 +17,7 @@ namespace stampede {
 namespace {
 
 struct Choice {
-  gpu::PositionalKernels kernels;
+  engine::PositionalKernels kernels;
   double speed;
 };
 

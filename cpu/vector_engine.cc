@@ -37,13 +37,14 @@ absl::Status RunOn(Engine& engine, std::unique_ptr<ResidentKey> BothKeys::* key,
 
 class VectorEngine final : public Engine {
  public:
-  VectorEngine(const gpu::PositionalKernels& kernels, const VectorEngineOptions& options)
+  VectorEngine(const engine::PositionalKernels& kernels, const VectorEngineOptions& options)
       : options_(options),
         team_items_(kernels.sizes[0].kernels.finish.items_in_step),
         openssl_(options.concurrency),
         // A host device fails at nothing.
-        pipeline_(gpu::CreateDeviceEngine(gpu::NewHostDevice(), gpu::PositionalArithmetic(kernels),
-                                          {.batches_in_flight = options.concurrency})
+        pipeline_(engine::CreateDeviceEngine(engine::NewHostDevice(),
+                                             engine::PositionalArithmetic(kernels),
+                                             {.batches_in_flight = options.concurrency})
                       .value()),
         info_(openssl_.info()) {
     info_.arithmetic = kernels.name;
@@ -108,7 +109,7 @@ class VectorEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> NewVectorEngine(const gpu::PositionalKernels& kernels,
+std::unique_ptr<Engine> NewVectorEngine(const engine::PositionalKernels& kernels,
                                         const VectorEngineOptions& options) {
   return std::make_unique<VectorEngine>(kernels, options);
 }

@@ -16,7 +16,7 @@ struct VectorEngineOptions {
 
 // The GPU's pipeline around one of the CPU's arithmetics, on the caller's thread. Keys beyond
 // RSA-4096, and any batch with a retry, go to a CpuEngine. `kernels` are compiled for the host.
-std::unique_ptr<Engine> NewVectorEngine(const gpu::PositionalKernels& kernels,
+std::unique_ptr<Engine> NewVectorEngine(const engine::PositionalKernels& kernels,
                                         const VectorEngineOptions& options = {});
 
 }  // namespace stampede

@@ -39,9 +39,9 @@ INSTANTIATE_TEST_SUITE_P(Vector, EngineContract,
 
 // With a pipeline that fails every check, as it leaves out the exponentiation.
 std::vector<bool> VerifiedBesideABrokenPipeline(std::initializer_list<Way> ways) {
-  gpu::PositionalKernels kernels = Simd2Kernels();
-  const gpu::HostEntry idle = [](int /*block*/, void* shared,
-                                 const gpu::BatchArguments& /*batch*/) {
+  engine::PositionalKernels kernels = Simd2Kernels();
+  const engine::HostEntry idle = [](int /*block*/, void* shared,
+                                    const engine::BatchArguments& /*batch*/) {
     Wipe(shared, Simd2Kernels().sizes[0].kernels.any_key_power.shared_bytes);
   };
   kernels.sizes[0].kernels.any_key_power.entry = reinterpret_cast<const void*>(idle);

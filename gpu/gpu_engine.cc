@@ -12,7 +12,7 @@
 #include "gpu/device/cuda_device.h"
 #include "gpu/kernels/registry.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 absl::StatusOr<std::vector<std::unique_ptr<Engine>>> CreateEngines(const EngineOptions& options) {
   const absl::StatusOr<int> visible = CountCudaDevices();
@@ -42,4 +42,4 @@ absl::StatusOr<std::vector<std::unique_ptr<Engine>>> CreateEngines(const EngineO
   return engines;
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

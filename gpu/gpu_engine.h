@@ -8,7 +8,7 @@
 #include "engine/engine.h"
 #include "gpu/kernels/registry.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 struct EngineOptions {
   std::string arithmetic;    // One of ArithmeticNames(), or empty for the device's fastest.
@@ -19,4 +19,4 @@ struct EngineOptions {
 // means that there is a GPU, and that it cannot run the kernels.
 absl::StatusOr<std::vector<std::unique_ptr<Engine>>> CreateEngines(const EngineOptions& options);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

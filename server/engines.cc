@@ -15,19 +15,21 @@ namespace {
 
 // Empty unless the flags name one of the GPU's.
 std::string GpuArithmetic(const EngineFlags& flags) {
-  return absl::c_linear_search(gpu::ArithmeticNames(), flags.arithmetic) ? flags.arithmetic : "";
+  return absl::c_linear_search(engine::gpu::ArithmeticNames(), flags.arithmetic) ? flags.arithmetic
+                                                                                 : "";
 }
 
 }  // namespace
 
 std::vector<std::string> ArithmeticNames() {
   std::vector<std::string> names = CpuArithmeticNames();
-  names.insert(names.begin(), gpu::ArithmeticNames().begin(), gpu::ArithmeticNames().end());
+  names.insert(names.begin(), engine::gpu::ArithmeticNames().begin(),
+               engine::gpu::ArithmeticNames().end());
   return names;
 }
 
 GpuEngines OpenCudaGpus(const EngineFlags& flags) {
-  return gpu::CreateEngines({.arithmetic = GpuArithmetic(flags), .devices = flags.devices});
+  return engine::gpu::CreateEngines({.arithmetic = GpuArithmetic(flags), .devices = flags.devices});
 }
 
 absl::StatusOr<EngineSet> CreateEngineSet(const EngineFlags& flags, const GpuOpener& open_gpus) {

@@ -50,7 +50,7 @@ int Main(std::string_view secrets, const char* arithmetic) {
     std::cerr << "usage: leakage-batches random|sparse|dense|control [ARITHMETIC]\n";
     return 2;
   }
-  const auto engines = gpu::CreateEngines({.arithmetic = arithmetic, .devices = {0}});
+  const auto engines = engine::gpu::CreateEngines({.arithmetic = arithmetic, .devices = {0}});
   if (!engines.ok()) {
     std::cerr << engines.status().message() << "\n";
     return 1;

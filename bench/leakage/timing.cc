@@ -158,7 +158,7 @@ int Main() {
   bool leaks = PaddingsLeak();
   CpuEngine cpu;
   leaks |= EngineLeaks(cpu);
-  const auto gpus = gpu::CreateEngines({.devices = {0}});
+  const auto gpus = engine::gpu::CreateEngines({.devices = {0}});
   if (absl::IsUnavailable(gpus.status())) {
     absl::PrintF("Skipped the GPU: %s\n", gpus.status().message());
   } else {

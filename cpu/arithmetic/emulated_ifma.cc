@@ -30,12 +30,12 @@ using EmulatedProducts = ifma::Products<Emulation, kDigits>;
 
 }  // namespace
 
-gpu::PositionalKernels EmulatedIfmaKernels() {
-  return gpu::CompilePositional<gpu::HostTarget, IfmaPlan<EmulatedProducts>>();
+engine::PositionalKernels EmulatedIfmaKernels() {
+  return engine::CompilePositional<engine::HostTarget, IfmaPlan<EmulatedProducts>>();
 }
 
-gpu::Chain EmulatedIfmaChain() {
-  return gpu::CompileChain<gpu::HostTarget, IfmaPlan<EmulatedProducts>, 48>();
+engine::Chain EmulatedIfmaChain() {
+  return engine::CompileChain<engine::HostTarget, IfmaPlan<EmulatedProducts>, 48>();
 }
 
 }  // namespace stampede

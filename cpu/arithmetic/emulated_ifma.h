@@ -6,7 +6,7 @@
 namespace stampede {
 
 // The `ifma` arithmetic with its two instructions written out, for tests on any processor.
-gpu::PositionalKernels EmulatedIfmaKernels();
-gpu::Chain EmulatedIfmaChain();
+engine::PositionalKernels EmulatedIfmaKernels();
+engine::Chain EmulatedIfmaChain();
 
 }  // namespace stampede

@@ -28,7 +28,7 @@ struct InVectors {
 
   template <int kEntries>
   static void Pick(const Team& team, const Stored* table,
-                   const gpu::PerLaneOf<Team, gpu::positional::Codes>& codes, const Number& x,
+                   const engine::PerLaneOf<Team, engine::positional::Codes>& codes, const Number& x,
                    Number& y) {
     Numbers<1> all = {};
     team.ForEachLane([&](int lane) { all.at[0][lane] = codes[lane].at[0]; });
@@ -42,17 +42,18 @@ class Method {
   using Products = ProductsOf<kDigits>;
 
  public:
-  using Format = gpu::positional::Format<InVectors<Team, kDigits, Products>, kLimbs, 1, kDigitBits>;
+  using Format =
+      engine::positional::Format<InVectors<Team, kDigits, Products>, kLimbs, 1, kDigitBits>;
   using Number = typename Format::Number;
-  using Shared = gpu::positional::Nothing;
-  using Tables = gpu::positional::Nothing;
+  using Shared = engine::positional::Nothing;
+  using Tables = engine::positional::Nothing;
   static constexpr int kRadixBits = Format::kBits;
   static_assert(kRadixBits >= 32 * kLimbs + 2);
   static constexpr auto kReduceBlock = ReduceBlockInWideWords<kLimbs>;
 
   template <class PrimeOf>
-  explicit Method(const gpu::positional::Context<Method, PrimeOf>& context) {
-    context.Read(gpu::positional::kModulus, moduli_.p);
+  explicit Method(const engine::positional::Context<Method, PrimeOf>& context) {
+    context.Read(engine::positional::kModulus, moduli_.p);
     for (int lane = 0; lane < kLanes; ++lane) {
       const uint32_t* inverse = context.negated_inverse(lane);
       moduli_.negated_inverse[lane] = uint64_t{inverse[1]} << 32 | inverse[0];

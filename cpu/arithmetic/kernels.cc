@@ -5,7 +5,7 @@
 
 namespace stampede {
 
-using gpu::CompilePositional, gpu::HostTarget, gpu::PositionalKernels;
+using engine::CompilePositional, engine::HostTarget, engine::PositionalKernels;
 
 PositionalKernels Simd2Kernels() { return CompilePositional<HostTarget, PairPlan<VectorPair>>(); }
 

@@ -5,9 +5,9 @@
 
 namespace stampede {
 
-gpu::PositionalKernels Simd2Kernels();
-gpu::PositionalKernels Scalar32Kernels();
+engine::PositionalKernels Simd2Kernels();
+engine::PositionalKernels Scalar32Kernels();
 // Running these needs AVX-512 IFMA.
-gpu::PositionalKernels IfmaKernels();
+engine::PositionalKernels IfmaKernels();
 
 }  // namespace stampede

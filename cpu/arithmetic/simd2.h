@@ -14,8 +14,8 @@ namespace stampede {
 
 // x = x * y / 2^(32 * kLimbs) mod p. Requires: x, y < p, and inverse * p = 1 mod 2^32.
 template <class Pair, int kLimbs>
-void MultiplyInPairs(gpu::Limbs<kLimbs>& x, const gpu::Limbs<kLimbs>& y,
-                     const gpu::Limbs<kLimbs>& p, uint32_t inverse) {
+void MultiplyInPairs(engine::Limbs<kLimbs>& x, const engine::Limbs<kLimbs>& y,
+                     const engine::Limbs<kLimbs>& p, uint32_t inverse) {
   Pair factors[kLimbs], sums[kLimbs];
   for (int i = 0; i < kLimbs; ++i) factors[i] = Pair(x.at[i], p.at[i]), sums[i] = Pair(0, 0);
   const uint32_t scaled_x = inverse * x.at[0];
@@ -35,24 +35,24 @@ void MultiplyInPairs(gpu::Limbs<kLimbs>& x, const gpu::Limbs<kLimbs>& y,
   // Both sums are below p, so adding p once mends a negative difference.
   uint32_t borrow = 0;
   for (int i = 0; i < kLimbs; ++i) {
-    x.at[i] = gpu::SubtractLimb(sums[i].first(), sums[i].second(), borrow);
+    x.at[i] = engine::SubtractLimb(sums[i].first(), sums[i].second(), borrow);
   }
-  x.AddProduct(p, gpu::Mask::FromBit(borrow).Keep(1));
+  x.AddProduct(p, engine::Mask::FromBit(borrow).Keep(1));
 }
 
 // A method of engine/positional/ring.h. Its rows take turns.
 template <class Team, int kLimbs, class Pair>
 class Simd2 {
  public:
-  using Format = gpu::positional::LimbFormat<Team, kLimbs, 1>;
+  using Format = engine::positional::LimbFormat<Team, kLimbs, 1>;
   using Number = typename Format::Number;
-  using Shared = gpu::positional::Nothing;
-  using Tables = gpu::positional::Nothing;
+  using Shared = engine::positional::Nothing;
+  using Tables = engine::positional::Nothing;
   static constexpr int kRadixBits = 32 * kLimbs;
 
   template <class PrimeOf>
-  explicit Simd2(const gpu::positional::Context<Simd2, PrimeOf>& context) {
-    context.Read(gpu::positional::kModulus, p_);
+  explicit Simd2(const engine::positional::Context<Simd2, PrimeOf>& context) {
+    context.Read(engine::positional::kModulus, p_);
     for (int row = 0; row < Team::kLanes; ++row) inverse_[row] = -*context.negated_inverse(row);
   }
 

@@ -10,16 +10,17 @@
 
 namespace stampede {
 
-// gpu::positional::ReduceBlock on 64-bit words, which takes a quarter of the multiplications.
+// engine::positional::ReduceBlock on 64-bit words, which takes a quarter of the multiplications.
 template <int kLimbs>
-void ReduceBlockInWideWords(const uint32_t* block, const gpu::positional::Prime<kLimbs>& prime,
+void ReduceBlockInWideWords(const uint32_t* block, const engine::positional::Prime<kLimbs>& prime,
                             uint32_t* limbs) {
   using Wide = unsigned __int128;
   constexpr int kWords = kLimbs / 2;
   uint64_t big_endian[2 * kWords], number[2 * kWords], p[kWords], negated_inverse = 0;
   std::memcpy(big_endian, block, sizeof big_endian);
-  std::memcpy(p, prime.at[gpu::positional::kModulus], sizeof p);
-  std::memcpy(&negated_inverse, prime.at[gpu::positional::kNegatedInverse], sizeof negated_inverse);
+  std::memcpy(p, prime.at[engine::positional::kModulus], sizeof p);
+  std::memcpy(&negated_inverse, prime.at[engine::positional::kNegatedInverse],
+              sizeof negated_inverse);
   for (int i = 0; i < 2 * kWords; ++i) number[i] = be64toh(big_endian[2 * kWords - 1 - i]);
 
   uint64_t top = 0;
@@ -36,9 +37,9 @@ void ReduceBlockInWideWords(const uint32_t* block, const gpu::positional::Prime<
     top = static_cast<uint64_t>(sum >> 64);
   }
 
-  gpu::Limbs<kLimbs> result;
+  engine::Limbs<kLimbs> result;
   std::memcpy(result.at, number + kWords, sizeof result.at);
-  result.ReduceOnce(gpu::Low(top), prime.at[gpu::positional::kModulus]);
+  result.ReduceOnce(engine::Low(top), prime.at[engine::positional::kModulus]);
   result.Store(limbs);
 }
 

@@ -7,7 +7,7 @@
 
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 HOST_DEVICE constexpr uint32_t Low(uint64_t x) { return static_cast<uint32_t>(x); }
 HOST_DEVICE constexpr uint32_t High(uint64_t x) { return static_cast<uint32_t>(x >> 32); }
@@ -155,4 +155,4 @@ HOST_DEVICE void MultiplyLimbs(const uint32_t* x, const uint32_t* y, uint32_t* p
   window.Store(product + kLimbs);
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

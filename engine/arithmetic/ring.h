@@ -24,7 +24,7 @@
 
 #include <cstdint>
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 enum RingConstant : uint8_t {
   kOne,
@@ -39,4 +39,4 @@ enum RingConstant : uint8_t {
 inline constexpr uint8_t kSquare = 0;
 constexpr uint8_t TimesEntry(int entry) { return static_cast<uint8_t>(entry + 1); }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -12,10 +12,10 @@
 #include "engine/pipeline/make_record.h"
 #include "rsa/private_key.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
-// The size classes that a GPU takes: all but SizeClass::kLarger.
-inline constexpr int kGpuSizeClasses = 3;
+// The size classes that a Device takes: all but SizeClass::kLarger.
+inline constexpr int kDeviceSizeClasses = 3;
 
 // All that the engine knows of one way to multiply, for one size class.
 struct SizedArithmetic {
@@ -28,9 +28,9 @@ struct SizedArithmetic {
 
 struct Arithmetic {
   std::string name;
-  std::array<SizedArithmetic, kGpuSizeClasses> sizes;
+  std::array<SizedArithmetic, kDeviceSizeClasses> sizes;
   int slowness =
       1;  // Roughly how many times slower than the tensor cores it is, for sizing queues.
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -21,7 +21,7 @@
 #include "engine/device/key_pool.h"
 #include "engine/pipeline/batch.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 constexpr size_t kMaxBlockBytes = 512;
@@ -187,4 +187,4 @@ absl::Status BatchRunner::Run(const SizedArithmetic& arithmetic, const void* tab
   return status;
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

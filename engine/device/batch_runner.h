@@ -10,7 +10,7 @@
 #include "engine/device/device.h"
 #include "engine/device/tiling.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Carries one batch at a time to the device and back, on a stream and buffers of its own.
 // Thread-compatible.
@@ -44,4 +44,4 @@ class BatchRunner {
   Tiling tiling_;
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

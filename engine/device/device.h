@@ -1,4 +1,4 @@
-// The engine's boundary with whatever runs its kernels: the CUDA runtime or, in tests, the host.
+// The engine's boundary with whatever runs its kernels: the CUDA runtime, or the host.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 #include "engine/pipeline/batch.h"
 #include "engine/pipeline/kernel.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Starts zeroed, is aligned to 256 bytes, and is wiped when freed, unless the device is lost.
 using Memory = std::unique_ptr<uint8_t, std::function<void(uint8_t*)>>;
@@ -50,4 +50,4 @@ class Device {
   virtual absl::StatusOr<std::unique_ptr<Stream>> NewStream() = 0;
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

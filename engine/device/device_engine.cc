@@ -17,13 +17,13 @@
 #include "engine/device/key_pool.h"
 #include "engine/device/tiling.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 // Operations a second on one multiprocessor, by size class, roughly.
-constexpr std::array<int, kGpuSizeClasses> kRateEstimates = {30'000, 10'000, 4'500};
+constexpr std::array<int, kDeviceSizeClasses> kRateEstimates = {30'000, 10'000, 4'500};
 // The batches at once that keep the device busy. Longer ones need fewer to cover the host's part.
-constexpr std::array<int, kGpuSizeClasses> kBusyBatches = {12, 8, 7};
+constexpr std::array<int, kDeviceSizeClasses> kBusyBatches = {12, 8, 7};
 
 class DeviceEngine final : public Engine {
  public:
@@ -37,7 +37,7 @@ class DeviceEngine final : public Engine {
 
   absl::Status Start() {
     BatchRunner::Needs needs;
-    for (int size = 0; size < kGpuSizeClasses; ++size) {
+    for (int size = 0; size < kDeviceSizeClasses; ++size) {
       if (absl::Status started = StartSize(size); !started.ok()) return started;
       needs.Include(arithmetic_.sizes[size], capacity(SizeClass(size)).batch_size, most_tiles_);
     }
@@ -53,7 +53,7 @@ class DeviceEngine final : public Engine {
 
   EngineCapacity capacity(SizeClass size_class) const override {
     const auto size = static_cast<int>(size_class);
-    if (size >= kGpuSizeClasses) return {};
+    if (size >= kDeviceSizeClasses) return {};
     const int batch_size = full_tiles_ * arithmetic_.sizes[size].kernels.any_key_power.items;
     return {.batch_size = batch_size,
             .operations_per_second =
@@ -143,8 +143,8 @@ class DeviceEngine final : public Engine {
   const Arithmetic arithmetic_;
   const EngineInfo info_;
   const int full_tiles_, most_tiles_;  // In one batch.
-  std::array<Memory, kGpuSizeClasses> tables_;
-  std::array<std::unique_ptr<KeyPool>, kGpuSizeClasses> keys_;
+  std::array<Memory, kDeviceSizeClasses> tables_;
+  std::array<std::unique_ptr<KeyPool>, kDeviceSizeClasses> keys_;
   std::atomic<int> busy_tiles_ = 0;
 
   mutable std::mutex mutex_;  // Guards everything below.
@@ -164,4 +164,4 @@ absl::StatusOr<std::unique_ptr<Engine>> CreateDeviceEngine(std::unique_ptr<Devic
   return engine;
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -7,7 +7,7 @@
 #include "engine/device/device.h"
 #include "engine/engine.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // A full batch takes a third of the device, and several run at once. Their ends are then staggered,
 // so one batch's copies and brief second kernel overlap the others' exponentiations.
@@ -21,4 +21,4 @@ absl::StatusOr<std::unique_ptr<Engine>> CreateDeviceEngine(std::unique_ptr<Devic
                                                            Arithmetic arithmetic,
                                                            Pipelining pipelining = {});
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "base/secret_bytes.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 Memory Filled(size_t bytes, uint8_t value) {
@@ -75,4 +75,4 @@ class HostDevice final : public Device {
 
 std::unique_ptr<Device> NewHostDevice() { return std::make_unique<HostDevice>(); }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

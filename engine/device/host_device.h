@@ -9,7 +9,7 @@
 #include "engine/pipeline/batch.h"
 #include "engine/pipeline/kernel.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 using HostEntry = void (*)(int block, void* shared, const BatchArguments&);
 
@@ -29,4 +29,4 @@ struct HostTarget {
 // Its kernels come from HostTarget. Work runs at once, on the caller's thread.
 std::unique_ptr<Device> NewHostDevice();
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -15,7 +15,7 @@
 #include "absl/status/statusor.h"
 #include "base/secret_bytes.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 constexpr size_t kSlotsPerSlab = 256;
@@ -89,4 +89,4 @@ void KeyPool::Release(uint8_t* slot) {
   if (Flush(slot).ok()) free_slots_.push_back(slot);
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -15,7 +15,7 @@
 #include "engine/engine.h"
 #include "rsa/private_key.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 class KeyPool;
 
@@ -79,4 +79,4 @@ class KeyPool {
   std::vector<uint8_t*> free_slots_;
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 // A tile of the any-key kernel takes about this much longer than one of the one-key kernel.
@@ -102,4 +102,4 @@ void PlanTiles(std::span<Operation> batch, const KernelSet& kernels, TileBudget 
   Cut({&items, 1}, spare, tiling);
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

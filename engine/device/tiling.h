@@ -8,7 +8,7 @@
 #include "engine/pipeline/batch.h"
 #include "engine/pipeline/kernel.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 struct Tiling {
   const Kernel* kernel = nullptr;
@@ -27,4 +27,4 @@ struct TileBudget {
 void PlanTiles(std::span<Operation> batch, const KernelSet& kernels, TileBudget budget,
                Tiling& tiling);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

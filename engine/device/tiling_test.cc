@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 using ::testing::ElementsAre;
@@ -71,4 +71,4 @@ TEST_F(TilingTest, TheOneKeyKernelIsOptional) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

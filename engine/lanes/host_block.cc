@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 void MultiplyQuad(const Fragment* left, const MatrixTile* right, int tiles, bool add,
                   uint32_t* const* sums) {
@@ -29,4 +29,4 @@ void MultiplyQuad(const Fragment* left, const MatrixTile* right, int tiles, bool
   }
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

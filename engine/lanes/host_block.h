@@ -6,7 +6,7 @@
 
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // One step of a matrix product, for a quad's four fragments and four lanes of sums.
 void MultiplyQuad(const Fragment* left, const MatrixTile* right, int tiles, bool add,
@@ -112,4 +112,4 @@ class HostBlock {
   void* shared_;
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -26,7 +26,7 @@
 #define ROLLED
 #endif
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 template <class Team, class T>
 using PerLaneOf = typename Team::template PerLane<T>;
@@ -121,4 +121,4 @@ struct alignas(128) MatrixTile {
   uint8_t bytes[2][8][16];
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -6,7 +6,7 @@
 #include "engine/arithmetic/limbs.h"
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Fresh for each batch. The two travel together, so a stale seed shows as a stale nonce.
 struct alignas(16) BatchHeader {
@@ -56,4 +56,4 @@ class Sealer {
   uint32_t input_pad_, output_pad_;
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

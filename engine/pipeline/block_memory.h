@@ -2,7 +2,7 @@
 
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // The frame of a kernel: sets the ring's shared memory up, calls body(team, its scratch) for enough
 // teams to cover `rows`, and leaves no secret behind in shared memory or in the scratch.
@@ -22,4 +22,4 @@ HOST_DEVICE void WithBlockMemory(const typename Ring::Block& block,
   Clear(block, scratch, Ring::Block::kTeams * sizeof(TeamScratch));
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -4,7 +4,7 @@
 
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 inline constexpr int kChaChaWords = 16;
 
@@ -31,4 +31,4 @@ HOST_DEVICE void ChaCha20(const uint32_t* key, uint32_t counter, uint32_t* block
   UNROLL for (int i = 0; i < kChaChaWords; ++i) block[i] = x[i] + start[i];
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -8,7 +8,7 @@
 
 #include "base/openssl.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 TEST(ChaChaTest, AgreesWithOpenSsl) {
@@ -29,4 +29,4 @@ TEST(ChaChaTest, AgreesWithOpenSsl) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -8,7 +8,7 @@
 #include "engine/pipeline/block_memory.h"
 #include "engine/pipeline/program.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // The second kernel: the CRT and the check with e, from `halves` to `outputs` and `seals`. Rows 2i
 // and 2i + 1 work on item i, modulo p and q.
@@ -136,4 +136,4 @@ struct FinishKernel {
   }
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // A compiled kernel, and what a launch must give it.
 struct Kernel {
@@ -35,4 +35,4 @@ struct KernelSet {
   Kernel finish;
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

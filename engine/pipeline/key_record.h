@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // A schedule raises a number to a power in steps that all look alike: starting from one, each step
 // multiplies by the accumulator itself or by an odd power from the window table, as its operand
@@ -49,4 +49,4 @@ struct KeyRecord {
   uint64_t fingerprint;  // Differs between any two records that a process loads.
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -14,7 +14,7 @@
 #include "engine/pipeline/schedule.h"
 #include "rsa/private_key.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // A KeyRecord's bytes, and the length of its public exponent's schedule.
 struct RecordImage {
@@ -68,4 +68,4 @@ absl::StatusOr<RecordImage> MakeRecord(const PrivateKey& key, uint64_t fingerpri
   return image;
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

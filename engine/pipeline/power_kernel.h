@@ -10,7 +10,7 @@
 #include "engine/pipeline/key_record.h"
 #include "engine/pipeline/program.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // The first kernel: the blinded half-size exponentiations, from `inputs` to `halves`. Blocks 2t and
 // 2t + 1 share tile t: one takes p and the other q or, with kBothPrimes, each takes half the items.
@@ -93,4 +93,4 @@ struct PowerKernel {
   }
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -11,7 +11,7 @@
 #include "engine/lanes/portable.h"
 #include "engine/pipeline/key_record.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // The numbers that a program may load and store. Its kernel says where they are.
 enum Source : uint8_t { kInput, kBlinder, kOutput, kInputPlusOne };
@@ -168,4 +168,4 @@ HOST_DEVICE void Run(const Program& program, const typename Ring::Block& block,
   }
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -13,7 +13,7 @@
 #include "engine/lanes/portable.h"
 #include "engine/pipeline/key_record.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 using Number = SecretVector<uint32_t>;
@@ -146,4 +146,4 @@ void ScheduleFixedWindows(std::span<const uint32_t> d, int window_bits,
   }
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Writes the schedule of a public exponent, which uses table entry 0 alone, and returns its length.
 // Requires: 0 < exponent < 2^34, and kMaxPublicSteps zeros in `schedule`.
@@ -26,4 +26,4 @@ int SchedulePublic(uint64_t exponent, std::span<uint8_t> schedule);
 // Writes the code of each of d - 1's windows, in constant time. Requires: they cover d's limbs.
 void ScheduleFixedWindows(std::span<const uint32_t> d, int window_bits, std::span<uint8_t> windows);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

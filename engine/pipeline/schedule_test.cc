@@ -13,7 +13,7 @@
 #include "base/openssl.h"
 #include "engine/pipeline/key_record.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 using Limbs = std::vector<uint32_t>;
@@ -85,4 +85,4 @@ TEST(ScheduleTest, SaysSoWhenTheStepsAreTooFew) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

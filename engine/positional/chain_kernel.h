@@ -11,7 +11,7 @@
 #include "engine/pipeline/kernel.h"
 #include "engine/positional/positional_kernels.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Squares a number, and then multiplies by the number that it started from.
 struct alignas(16) ChainSteps {
@@ -66,4 +66,4 @@ Chain CompileChain() {
           Target::template Compile<ChainKernel<typename Planned::Ring>>(), Planned::Tables()};
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -9,7 +9,7 @@
 #include "engine/arithmetic/ring.h"
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // Each lane's operand code for one multiplication.
 struct Codes {
@@ -113,4 +113,4 @@ struct Format {
 template <class Team, int kLimbs, int kGroup>
 using LimbFormat = Format<InRegisters<Team, kLimbs / kGroup>, kLimbs, kGroup, 32>;
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

@@ -12,7 +12,7 @@
 #include "engine/arithmetic/ring.h"
 #include "engine/positional/prime.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "limbs are written as bytes");
@@ -69,4 +69,4 @@ void MakePrime(ByteView p_bytes, ByteView q_bytes, int limbs, int radix_bits, vo
   set(kReciprocal, number);
 }
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

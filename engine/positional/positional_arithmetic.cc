@@ -6,7 +6,7 @@
 #include "engine/pipeline/make_record.h"
 #include "engine/positional/make_prime.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 template <int kLimbs>
@@ -28,9 +28,9 @@ SizedArithmetic Sized(const PositionalKernels::Size& size) {
 
 Arithmetic PositionalArithmetic(const PositionalKernels& compiled) {
   Arithmetic arithmetic = {.name = std::string(compiled.name), .slowness = compiled.slowness};
-  Unrolled<kGpuSizeClasses>(
+  Unrolled<kDeviceSizeClasses>(
       [&](auto size) { arithmetic.sizes[size] = Sized<kPrimeLimbs[size]>(compiled.sizes[size]); });
   return arithmetic;
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

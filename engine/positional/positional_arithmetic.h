@@ -3,9 +3,9 @@
 #include "engine/device/arithmetic.h"
 #include "engine/positional/positional_kernels.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Binds a positional ring's kernels to their records, for the engine.
 Arithmetic PositionalArithmetic(const PositionalKernels& compiled);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -13,7 +13,7 @@
 #include "engine/positional/prime.h"
 #include "engine/positional/ring.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Five would save 2% of the multiplications, and double the table that each window reads in full.
 inline constexpr int kPositionalWindowBits = 4;
@@ -69,4 +69,4 @@ PositionalKernels CompilePositional() {
            CompileSize<Target, Plan, kPrimeLimbs[2]>()}};
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -4,7 +4,7 @@
 
 #include "engine/arithmetic/ring.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 inline constexpr int kInverseWords = 4;
 
@@ -24,4 +24,4 @@ struct alignas(16) Prime {
   uint32_t at[kPrimeNumbers][kLimbs];
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

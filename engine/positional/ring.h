@@ -18,7 +18,7 @@
 #include "engine/positional/format.h"
 #include "engine/positional/prime.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 struct Nothing {};
 
@@ -173,4 +173,4 @@ class Ring {
   typename Format::Number x_ = {};
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

@@ -4,7 +4,7 @@
 
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // Additions that each take the carry of the one before. On a GPU that is the thread's one carry
 // flag, so a chain must end before the next begins.
@@ -60,4 +60,4 @@ class CarryChain {
   uint32_t carry_ = 0;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

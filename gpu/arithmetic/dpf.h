@@ -10,7 +10,7 @@
 #include "engine/positional/ring.h"
 #include "gpu/arithmetic/group.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // The radix exceeds 4p, so numbers stay below 2p with no subtraction (Orup).
 template <class Team, int kLimbs, int kGroup>
@@ -113,4 +113,4 @@ class Dpf {
   Word negated_inverse_;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

@@ -6,7 +6,7 @@
 #include "engine/arithmetic/limbs.h"
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 template <class Team, int kGroup>
 class Group {
@@ -90,4 +90,4 @@ class Group {
   Team team_;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

@@ -11,7 +11,7 @@
 #include "gpu/arithmetic/carry_chain.h"
 #include "gpu/arithmetic/group.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // Numbers stay below W = 2^(32 * kLimbs). A lane's wide limb is below B = 2^(32 * kWords).
 template <class Team, int kLimbs, int kGroup>
@@ -139,4 +139,4 @@ class WarpMethod {
   Number p_, negated_inverse_;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

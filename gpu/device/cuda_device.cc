@@ -23,7 +23,7 @@
 #include "engine/device/device.h"
 #include "gpu/device/polling.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 using std::chrono::steady_clock;
@@ -200,4 +200,4 @@ absl::StatusOr<CudaDevice> OpenCudaDevice(int ordinal) {
                     10 * properties.major + properties.minor};
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

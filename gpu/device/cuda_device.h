@@ -5,7 +5,7 @@
 #include "absl/status/statusor.h"
 #include "engine/device/device.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 // UNAVAILABLE if the machine has no NVIDIA driver or no GPU. Any other error means that there is
 // one, and that it cannot be used.
@@ -18,4 +18,4 @@ struct CudaDevice {
 
 absl::StatusOr<CudaDevice> OpenCudaDevice(int ordinal);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

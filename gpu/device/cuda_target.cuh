@@ -6,7 +6,7 @@
 #include "engine/pipeline/kernel.h"
 #include "gpu/lanes/cuda_block.cuh"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 #ifdef __CUDACC__
 
@@ -57,4 +57,4 @@ struct CudaTarget {
 
 #endif
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

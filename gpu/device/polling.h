@@ -8,7 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 using Lateness = std::chrono::steady_clock::duration;
 
@@ -31,4 +31,4 @@ inline absl::Status PollDevice(absl::FunctionRef<std::optional<absl::Status>()> 
   }
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

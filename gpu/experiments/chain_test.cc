@@ -1,69 +1,19 @@
-// Blinding hides an engine's operands from its tests. Chains reach each method with the numbers
-// that make carries run furthest.
 #include <gtest/gtest.h>
-#include <openssl/bn.h>
 
-#include <algorithm>
 #include <memory>
-#include <random>
 #include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "base/openssl.h"
-#include "cpu/arithmetic/emulated_ifma.h"
-#include "cpu/arithmetic/plans.h"
 #include "engine/device/host_device.h"
 #include "gpu/device/cuda_device.h"
-#include "gpu/experiments/chain_run.h"
+#include "gpu/experiments/chains.h"
 #include "gpu/kernels/positional_plans.h"
+#include "tests/engine_contract/chain_contract.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
-
-// Long runs of ones and of zeros.
-Bytes Patterned(int bits, std::minstd_rand& random) {
-  Bytes number(bits / 8);
-  for (int bit = 0, run = 0, ones = 0; bit < bits; ++bit, --run) {
-    if (run == 0) run = 1 + random() % (bits / 2), ones = random() % 4 != 0;
-    number[bit / 8] |= ones << (7 - bit % 8);
-  }
-  return number;
-}
-
-std::vector<Bytes> Moduli(int bits, std::minstd_rand& random) {
-  std::vector<Bytes> moduli = {Bytes(bits / 8, 0xff), Bytes(bits / 8), Bytes(bits / 16, 0xff)};
-  for (int i = 0; i < 12; ++i) moduli.push_back(Patterned(bits, random));
-  for (Bytes& modulus : moduli) modulus.front() |= 0x80, modulus.back() |= 1;
-  return moduli;
-}
-
-std::vector<Bytes> NumbersBelow(const Bytes& modulus, std::minstd_rand& random) {
-  std::vector<Bytes> numbers = {{}, {1}, modulus};
-  --numbers.back().back();
-  while (numbers.size() < 32) {
-    Bytes number = Patterned(8 * static_cast<int>(modulus.size()), random);
-    if (number >= modulus) number.front() &= 0x7f;
-    numbers.push_back(number);
-  }
-  return numbers;
-}
-
-void ExpectOpenSslsResults(Device& device, const Chain& chain) {
-  std::minstd_rand random(chain.limbs);
-  for (const Bytes& modulus : Moduli(32 * chain.limbs, random)) {
-    const std::vector<Bytes> numbers = NumbersBelow(modulus, random);
-    for (const ChainSteps steps : {ChainSteps{2, 1}, ChainSteps{0, 2}}) {
-      const int blocks = (static_cast<int>(numbers.size()) - 1) / chain.kernel.items + 1;
-      ChainRun run = ChainRun::Create(device, chain, steps, modulus, numbers, blocks).value();
-      ASSERT_TRUE(absl::IsDataLoss(run.Verify())) << "nothing has run yet";
-      ASSERT_EQ(run.Launch(), absl::OkStatus());
-      ASSERT_EQ(run.Verify(), absl::OkStatus())
-          << chain.arithmetic << " modulo " << BN_bn2hex(ToBigNum(modulus).get());
-    }
-  }
-}
 
 class HostChainTest : public testing::TestWithParam<Chain> {};
 
@@ -79,9 +29,7 @@ INSTANTIATE_TEST_SUITE_P(Methods, HostChainTest,
                                          CompileChain<HostTarget, DpfPlan<true>, 48>(),
                                          CompileChain<HostTarget, WarpPlan, 32>(),
                                          CompileChain<HostTarget, BarrettPlan, 8>(),
-                                         CompileChain<HostTarget, BarrettFftPlan, 64>(),
-                                         CompileChain<HostTarget, PairPlan<VectorPair>, 32>(),
-                                         EmulatedIfmaChain()),
+                                         CompileChain<HostTarget, BarrettFftPlan, 64>()),
                          [](const auto& info) {
                            return absl::StrCat(
                                absl::StrReplaceAll(info.param.arithmetic, {{"-", "_"}}), "_of_",
@@ -98,4 +46,4 @@ TEST(GpuChainTest, GivesOpenSslsResults) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -2,7 +2,7 @@
 #include "gpu/experiments/chains.h"
 #include "gpu/kernels/positional_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 using Target = CudaTarget<Warp, 64>;
@@ -28,4 +28,4 @@ std::vector<Chain> CudaOtherChains() {
           CompileChain<Target, WarpPlan, 32>()};
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -4,7 +4,7 @@
 
 #include "engine/positional/chain_kernel.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 // Defined in chains.cu: two passes from 128 to 512 bits, Barrett from 256 to 2,048 and, for tests,
 // the methods that those leave out.
@@ -12,4 +12,4 @@ std::vector<Chain> CudaTwoPassChains();
 std::vector<Chain> CudaBarrettChains();
 std::vector<Chain> CudaOtherChains();
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

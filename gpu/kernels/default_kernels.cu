@@ -2,10 +2,10 @@
 #include "gpu/kernels/cuda_kernels.h"
 #include "gpu/kernels/positional_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 PositionalKernels CudaDefaultKernels() {
   return CompilePositional<CudaTarget<Warp, 64>, DefaultPlan>();
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

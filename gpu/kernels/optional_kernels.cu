@@ -2,10 +2,10 @@
 #include "gpu/kernels/cuda_kernels.h"
 #include "gpu/kernels/positional_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 std::vector<PositionalKernels> CudaOptionalKernels() {
   return CompileOptionalPlans<CudaTarget<Warp, 64>>();
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

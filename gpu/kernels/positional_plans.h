@@ -13,7 +13,7 @@
 #include "gpu/arithmetic/two_pass/two_pass.h"
 #include "gpu/arithmetic/warp.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 // Each kSlowness is from docs/methods.md, for the middle size.
 
@@ -77,4 +77,4 @@ std::vector<PositionalKernels> CompileOptionalPlans() {
       CompilePositional<Target, BarrettPlan>(),     CompilePositional<Target, BarrettFftPlan>()};
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -15,7 +15,7 @@
 #include "gpu/kernels/rns_arithmetic.h"
 #include "gpu/kernels/rns_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 constexpr std::string_view kRns = "rns", kPortableRns = "rns-portable";
@@ -68,4 +68,4 @@ absl::StatusOr<Arithmetic> ChooseArithmetic(std::string_view name, int compute_c
   return RnsArithmetic<kPortablePlans>(kPortableRns, PortableRnsKernels());
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

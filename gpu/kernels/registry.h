@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "engine/device/arithmetic.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 // The values of --arithmetic.
 std::span<const std::string_view> ArithmeticNames();
@@ -17,4 +17,4 @@ std::span<const std::string_view> ArithmeticNames();
 // list what the card can run.
 absl::StatusOr<Arithmetic> ChooseArithmetic(std::string_view name, int compute_capability);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

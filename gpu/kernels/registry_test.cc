@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 TEST(ChooseArithmeticTest, DefaultsToTheCardsFastest) {
@@ -39,4 +39,4 @@ TEST(ChooseArithmeticTest, SaysThatACardIsTooOld) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

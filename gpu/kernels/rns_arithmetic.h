@@ -14,7 +14,7 @@
 #include "gpu/arithmetic/rns/bases.h"
 #include "gpu/kernels/rns_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 template <int kLimbs, int kEntries>
 SizedArithmetic SizedRns(const KernelSet& kernels) {
@@ -37,11 +37,11 @@ SizedArithmetic SizedRns(const KernelSet& kernels) {
 template <const std::array<RnsPlan, 3>& kPlans>
 Arithmetic RnsArithmetic(std::string_view name, const std::array<KernelSet, 3>& kernels) {
   Arithmetic arithmetic = {.name = std::string(name)};
-  Unrolled<kGpuSizeClasses>([&](auto size) {
+  Unrolled<kDeviceSizeClasses>([&](auto size) {
     constexpr rns::Shape kShape = kPlans[size].any_key;
     arithmetic.sizes[size] = SizedRns<kShape.limbs, kShape.entries>(kernels[size]);
   });
   return arithmetic;
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -1,10 +1,10 @@
 #include "gpu/device/cuda_target.cuh"
 #include "gpu/kernels/rns_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 std::array<KernelSet, 3> HopperRnsKernels() {
   return CompileRns<CudaTarget<HopperWarp, 227>, kHopperPlans>();
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

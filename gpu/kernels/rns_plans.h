@@ -9,7 +9,7 @@
 #include "engine/pipeline/power_kernel.h"
 #include "gpu/arithmetic/rns/ring.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 struct RnsPlan {
   rns::Shape one_key = {};  // None, if it has no limbs.
@@ -88,4 +88,4 @@ std::array<KernelSet, 3> CompileRns() {
 std::array<KernelSet, 3> HopperRnsKernels();
 std::array<KernelSet, 3> PortableRnsKernels();
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

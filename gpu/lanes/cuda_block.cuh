@@ -8,7 +8,7 @@
 #include "engine/lanes/portable.h"
 #include "gpu/lanes/wgmma.cuh"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 // A warp. Its matrix products are mma.sync, which needs sm_80.
 class Warp {
@@ -167,6 +167,6 @@ class CudaBlock {
   }
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu
 
 #endif

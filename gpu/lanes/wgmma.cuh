@@ -5,7 +5,7 @@
 
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 extern __shared__ MatrixTile dynamic_shared[];
 
@@ -68,4 +68,4 @@ __device__ __forceinline__ void Wgmma(uint32_t* d, const Fragment& a, const Matr
   }
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -15,7 +15,7 @@
 #include "gpu/kernels/rns_plans.h"
 #include "rsa/test_keys.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 constexpr size_t kBlockBytes = 256;
@@ -129,4 +129,4 @@ TEST_F(BlindingTest, TheSmallestAndLargestBlindersWork) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -8,7 +8,7 @@
 #include "gpu/tests/platforms.h"
 #include "tests/engine_contract/engine_contract.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 std::vector<EngineFactory> Factories() {
@@ -24,11 +24,11 @@ std::vector<EngineFactory> Factories() {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu
 
 namespace stampede {
 
-INSTANTIATE_TEST_SUITE_P(Rns, EngineContract, testing::ValuesIn(gpu::Factories()),
-                         [](const auto& info) { return gpu::Platforms()[info.index].name; });
+INSTANTIATE_TEST_SUITE_P(Rns, EngineContract, testing::ValuesIn(engine::Factories()),
+                         [](const auto& info) { return engine::Platforms()[info.index].name; });
 
 }  // namespace stampede

@@ -3,7 +3,7 @@
 #include "engine/device/host_device.h"
 #include "gpu/kernels/positional_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 std::vector<PositionalKernels> EmulatedPositionalKernels() {
   std::vector<PositionalKernels> all = CompileOptionalPlans<HostTarget>();
@@ -11,4 +11,4 @@ std::vector<PositionalKernels> EmulatedPositionalKernels() {
   return all;
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -4,9 +4,9 @@
 
 #include "engine/positional/positional_kernels.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 // Every plan of positional_plans.h, for a host device.
 std::vector<PositionalKernels> EmulatedPositionalKernels();
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -20,7 +20,7 @@
 #include "gpu/tests/tampering_device.h"
 #include "rsa/test_keys.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 using ::testing::Each;
@@ -300,4 +300,4 @@ INSTANTIATE_TEST_SUITE_P(Rns, FaultTest, testing::ValuesIn(Platforms()),
                          testing::PrintToStringParamName());
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

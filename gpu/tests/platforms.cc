@@ -9,7 +9,7 @@
 #include "gpu/kernels/rns_arithmetic.h"
 #include "gpu/kernels/rns_plans.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 template <const auto& kPlans>
@@ -38,4 +38,4 @@ std::vector<Platform> Platforms() {
           {.name = "GpuPortable", .emulated = false, .portable = true}};
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -10,7 +10,7 @@
 #include "engine/device/arithmetic.h"
 #include "engine/device/device.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 struct Platform {
   struct Parts {
@@ -30,4 +30,4 @@ inline void PrintTo(const Platform& platform, std::ostream* out) { *out << platf
 
 std::vector<Platform> Platforms();
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

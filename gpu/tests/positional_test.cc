@@ -19,26 +19,27 @@ namespace {
 
 using Made = absl::StatusOr<std::unique_ptr<Engine>>;
 
-Made OnHost(const gpu::PositionalKernels& kernels) {
-  return gpu::CreateDeviceEngine(gpu::NewHostDevice(), gpu::PositionalArithmetic(kernels));
+Made OnHost(const engine::PositionalKernels& kernels) {
+  return engine::CreateDeviceEngine(engine::NewHostDevice(), engine::PositionalArithmetic(kernels));
 }
 
-Made OnGpu(const gpu::PositionalKernels& kernels) {
-  auto engines = gpu::CreateEngines({.arithmetic = std::string(kernels.name), .devices = {0}});
+Made OnGpu(const engine::PositionalKernels& kernels) {
+  auto engines =
+      engine::gpu::CreateEngines({.arithmetic = std::string(kernels.name), .devices = {0}});
   if (!engines.ok()) return engines.status();
   return std::move(engines->front());
 }
 
-std::vector<EngineFactory> Factories(Made (*make)(const gpu::PositionalKernels&)) {
+std::vector<EngineFactory> Factories(Made (*make)(const engine::PositionalKernels&)) {
   std::vector<EngineFactory> factories;
-  for (const gpu::PositionalKernels& kernels : gpu::EmulatedPositionalKernels()) {
+  for (const engine::PositionalKernels& kernels : engine::EmulatedPositionalKernels()) {
     factories.emplace_back([=] { return make(kernels); });
   }
   return factories;
 }
 
 std::string NameOf(const testing::TestParamInfo<EngineFactory>& info) {
-  return absl::StrReplaceAll(gpu::EmulatedPositionalKernels()[info.index].name, {{"-", "_"}});
+  return absl::StrReplaceAll(engine::EmulatedPositionalKernels()[info.index].name, {{"-", "_"}});
 }
 
 INSTANTIATE_TEST_SUITE_P(Host, EngineContract, testing::ValuesIn(Factories(OnHost)), NameOf);

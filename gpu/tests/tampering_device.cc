@@ -10,7 +10,7 @@
 
 #include "absl/log/check.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 class TamperingStream final : public Stream {
@@ -91,4 +91,4 @@ std::unique_ptr<Device> Tamper(std::unique_ptr<Device> device, const Tampering& 
   return std::make_unique<TamperingDevice>(std::move(device), tampering);
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

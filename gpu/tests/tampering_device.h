@@ -8,7 +8,7 @@
 #include "absl/status/status.h"
 #include "engine/device/device.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 
 // Faults to inject between the engine and its device. A test may change them between calls.
 struct Tampering {
@@ -26,4 +26,4 @@ struct Tampering {
 // `tampering` outlives the result.
 std::unique_ptr<Device> Tamper(std::unique_ptr<Device> device, const Tampering& tampering);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

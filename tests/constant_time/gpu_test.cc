@@ -21,7 +21,7 @@
 #include "rsa/test_keys.h"
 #include "tests/constant_time/secrets.h"
 
-namespace stampede::gpu {
+namespace stampede::engine::gpu {
 namespace {
 
 struct Watch {
@@ -163,4 +163,4 @@ TEST(ScheduleTest, HidesTheExponentAndThePrime) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu
+}  // namespace stampede::engine::gpu

@@ -13,7 +13,7 @@
 
 #include "gpu/device/polling.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 // Stands for the CUDA stream's 20 s.
@@ -125,4 +125,4 @@ std::unique_ptr<Device> WithFaults(std::unique_ptr<Device> device, std::filesyst
   return std::make_unique<FaultyDevice>(std::move(device), std::move(control), key_bytes);
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

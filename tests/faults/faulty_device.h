@@ -6,7 +6,7 @@
 
 #include "engine/device/device.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // Makes `device`, whose memory is the host's, suffer the fault that the file `control` names at
 // each moment. With no such file it works. It also reports each wipe of a key on standard error.
@@ -23,4 +23,4 @@ namespace stampede::gpu {
 std::unique_ptr<Device> WithFaults(std::unique_ptr<Device> device, std::filesystem::path control,
                                    size_t key_bytes);
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -14,13 +14,13 @@ namespace stampede {
 namespace {
 
 GpuEngines OpenFaultyGpu(const char* control) {
-  auto parts = gpu::Platform{.emulated = true, .portable = false}.Open();
+  auto parts = engine::gpu::Platform{.emulated = true, .portable = false}.Open();
   if (!parts.ok()) return parts.status();
-  auto device =
-      gpu::WithFaults(std::move(parts->device), control, parts->arithmetic.sizes[0].record_bytes);
+  auto device = engine::WithFaults(std::move(parts->device), control,
+                                   parts->arithmetic.sizes[0].record_bytes);
   // With one batch in flight, each batch finds its predecessor's buffers.
-  auto engine = gpu::CreateDeviceEngine(std::move(device), std::move(parts->arithmetic),
-                                        {.batches_in_flight = 1});
+  auto engine = engine::CreateDeviceEngine(std::move(device), std::move(parts->arithmetic),
+                                           {.batches_in_flight = 1});
   if (!engine.ok()) return engine.status();
   std::vector<std::unique_ptr<Engine>> engines;
   engines.push_back(*std::move(engine));

@@ -9,7 +9,7 @@
 #include "engine/positional/ring.h"
 #include "gpu/arithmetic/group.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // Works modulo m, the multiple of p with W / 2 <= m < W = 2^(32 * kLimbs), so that no shift depends
 // on the prime's length. Numbers stay below m.
@@ -71,4 +71,4 @@ class Barrett {
   Number complement_, reciprocal_;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

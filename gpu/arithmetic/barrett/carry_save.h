@@ -7,7 +7,7 @@
 #include "gpu/arithmetic/carry_chain.h"
 #include "gpu/arithmetic/group.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // The running sum of a product that is formed row by row across a group's lanes. Each lane saves
 // what overflows its limbs, so no carry crosses a lane until Resolve.
@@ -63,4 +63,4 @@ class CarrySave {
   PerLaneOf<Team, uint64_t> saved_ = {};
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

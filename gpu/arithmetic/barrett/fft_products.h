@@ -16,7 +16,7 @@
 #include "engine/positional/format.h"
 #include "gpu/arithmetic/group.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 struct alignas(16) Complex {
   HOST_DEVICE Complex operator+(const Complex& y) const { return {re + y.re, im + y.im}; }
@@ -155,4 +155,4 @@ class FftProducts {
   const Tables& twiddles_;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

@@ -8,7 +8,7 @@
 #include "gpu/arithmetic/barrett/carry_save.h"
 #include "gpu/arithmetic/group.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // Schoolbook products, row by row across a group's lanes.
 template <class Team, int kLimbs, int kGroup>
@@ -45,4 +45,4 @@ class PlainProducts {
   Group<Team, kGroup> group_;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

@@ -14,7 +14,7 @@
 #include "engine/arithmetic/ring.h"
 #include "gpu/arithmetic/rns/channel.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 namespace {
 
 // These divide, so they are for public numbers only.
@@ -221,4 +221,4 @@ template class Bases<32>;
 template class Bases<48>;
 template class Bases<64>;
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

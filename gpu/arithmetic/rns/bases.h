@@ -9,7 +9,7 @@
 #include "base/secret_bytes.h"
 #include "gpu/arithmetic/rns/layout.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 // The two bases for primes of up to 32 * kLimbs bits. Immutable.
 template <int kLimbs>
@@ -42,4 +42,4 @@ class Bases {
   std::vector<uint32_t> limb_scale_;  // scale_ times 2^(32 * (kLimbs + 1)).
 };
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

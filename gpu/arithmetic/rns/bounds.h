@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 inline constexpr uint64_t kWord = uint64_t{1} << 32;
 inline constexpr uint64_t kFoldSpan = 1 << 15;  // TwoParts::Fold takes m away for each of these.
@@ -99,4 +99,4 @@ struct Bounds {
   static_assert((kByteSumB + uint64_t{2} * 255) * 0xffff < kWord);
 };
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

@@ -7,7 +7,7 @@
 #include "engine/arithmetic/limbs.h"
 #include "engine/lanes/portable.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 struct alignas(8) Modulus {
   uint32_t value;
@@ -62,4 +62,4 @@ struct Divider {
   uint32_t radix, reciprocal;
 };
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

@@ -9,7 +9,7 @@
 #include "gpu/arithmetic/rns/bases.h"
 #include "gpu/arithmetic/rns/bounds.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 namespace {
 
 using Wide = unsigned __int128;
@@ -85,4 +85,4 @@ TYPED_TEST(ChannelTest, SplitIsExactNextToEveryMultipleOfTheWrap) {
 }
 
 }  // namespace
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

@@ -9,7 +9,7 @@
 #include "gpu/arithmetic/rns/channel.h"
 #include "gpu/arithmetic/rns/extension.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 // Every lane's Number, in memory.
 template <int kLanes, int kSlots>
@@ -105,4 +105,4 @@ HOST_DEVICE Limbs<Layout::kLimbs> Propagate(const Unpropagated<Layout>& row,
   return result;
 }
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

@@ -7,7 +7,7 @@
 #include "engine/lanes/portable.h"
 #include "gpu/arithmetic/rns/channel.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 // A lane's share of two numbers: at[word][row], with base A's slots and then base B's.
 template <int kSlots>
@@ -128,4 +128,4 @@ HOST_DEVICE void FoldPrime(const Block& block, const typename Layout::Tables& ta
   });
 }
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

@@ -10,7 +10,7 @@
 #include "gpu/arithmetic/rns/bounds.h"
 #include "gpu/arithmetic/rns/channel.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 // A public or secret right operand with four rows and four columns for each channel.
 template <int kSteps, int kSlots>
@@ -90,4 +90,4 @@ struct Layout {
   };
 };
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

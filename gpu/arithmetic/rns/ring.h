@@ -16,7 +16,7 @@
 #include "gpu/arithmetic/rns/shape.h"
 #include "gpu/arithmetic/rns/window_table.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 template <class BlockType, Shape kShape>
 class Ring {
@@ -302,4 +302,4 @@ class Ring {
   PerLane<Choices> choices_;
 };
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

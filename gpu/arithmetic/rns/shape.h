@@ -1,6 +1,6 @@
 #pragma once
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 // How a kernel spends a multiprocessor's registers and shared memory. No field changes a result.
 struct Shape {
@@ -21,4 +21,4 @@ struct Shape {
   bool moduli_in_registers = false;  // Otherwise in shared memory.
 };
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

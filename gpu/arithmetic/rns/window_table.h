@@ -7,7 +7,7 @@
 #include "engine/lanes/portable.h"
 #include "gpu/arithmetic/rns/extension.h"
 
-namespace stampede::gpu::rns {
+namespace stampede::engine::gpu::rns {
 
 // One lane's part of a table of kEntries numbers, read at a secret index. The first kSharedPairs
 // pairs of words lie in shared memory. The rest are scanned: the last kGlobalPairs in global
@@ -95,4 +95,4 @@ class WindowTable {
   } held_;
 };
 
-}  // namespace stampede::gpu::rns
+}  // namespace stampede::engine::gpu::rns

@@ -13,7 +13,7 @@
 #include "engine/lanes/portable.h"
 #include "gpu/arithmetic/carry_chain.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // One thread's sum of products of pieces, each of kLimbs limbs.
 template <int kLimbs, int kDigitBits>
@@ -133,4 +133,4 @@ class Column {
   Limbs<2 * kLimbs + 1> sum_ = {};
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

@@ -13,7 +13,7 @@
 #include "gpu/arithmetic/carry_chain.h"
 #include "gpu/arithmetic/two_pass/column.h"
 
-namespace stampede::gpu::positional {
+namespace stampede::engine::positional {
 
 // Numbers stay below W = 2^(32 * kLimbs).
 template <class Team, int kLimbs, int kDigitBits>
@@ -113,4 +113,4 @@ class TwoPass {
   PerLaneOf<Team, uint32_t> negated_inverse_;
 };
 
-}  // namespace stampede::gpu::positional
+}  // namespace stampede::engine::positional

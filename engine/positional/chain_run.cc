@@ -1,4 +1,4 @@
-#include "gpu/experiments/chain_run.h"
+#include "engine/positional/chain_run.h"
 
 #include <openssl/bn.h>
 
@@ -13,7 +13,7 @@
 #include "engine/positional/make_prime.h"
 #include "engine/positional/prime.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 namespace {
 
 // A number's block and its result's limbs. Load and Store both divide by W, and each product by R.
@@ -99,4 +99,4 @@ absl::Status ChainRun::Verify() {
   return outputs == expected_ ? absl::OkStatus() : absl::DataLossError("OpenSSL rejects a result");
 }
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine

@@ -8,9 +8,9 @@
 #include "absl/status/statusor.h"
 #include "base/secret_bytes.h"
 #include "engine/device/device.h"
-#include "gpu/experiments/chains.h"
+#include "engine/positional/chain_kernel.h"
 
-namespace stampede::gpu {
+namespace stampede::engine {
 
 // A chain's numbers on a device, which outlives it. Nothing here is secret.
 class ChainRun {
@@ -39,4 +39,4 @@ class ChainRun {
   std::vector<Memory> memory_;
 };
 
-}  // namespace stampede::gpu
+}  // namespace stampede::engine
