@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "absl/strings/str_join.h"
 #include "rsa/test_keys.h"
 
 namespace stampede {
@@ -25,6 +27,11 @@ class FolderFixture : public testing::Test {
     return TestKey(1024, 1024, 65537, index);
   }
   static std::string Pem(int index = 0) { return TestPem(*Key(index)); }
+  static std::string Lines(const std::vector<absl::Status>& errors) {
+    return absl::StrJoin(errors, "\n", [](std::string* out, const absl::Status& error) {
+      out->append(error.message());
+    });
+  }
 
   void Write(const std::filesystem::path& file, std::string_view contents) const {
     std::filesystem::create_directories((root_ / file).parent_path());

@@ -10,7 +10,6 @@
 
 #include "absl/log/check.h"
 #include "absl/log/log.h"
-#include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "keystore/folder/key_reader.h"
 #include "keystore/folder/purpose_ledger.h"
@@ -21,7 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMaxErrorsShown = 20;
 constexpr int kMaxLooks = 4;
 
 // Makes `known` equal to `current`, and reports what it lacked.
@@ -42,18 +40,6 @@ bool ServesPrimary(const StoredKey& key) {
 }
 
 }  // namespace
-
-absl::Status JoinErrors(std::span<const absl::Status> errors) {
-  if (errors.empty()) return absl::OkStatus();
-  std::string lines;
-  for (const absl::Status& error : errors.first(std::min(errors.size(), kMaxErrorsShown))) {
-    absl::StrAppend(&lines, lines.empty() ? "" : "\n", error.message());
-  }
-  if (errors.size() > kMaxErrorsShown) {
-    absl::StrAppend(&lines, "\nand ", errors.size() - kMaxErrorsShown, " more");
-  }
-  return absl::InvalidArgumentError(lines);
-}
 
 // A round looks at the files, drafts the keys that changed, has the drafts admitted, and applies
 // each one or, failing that, only its revocations.

@@ -24,9 +24,6 @@ struct KeyReload {
   size_t keys_in_error = 0;
 };
 
-// `errors` as one status with a line for each, up to a limit. OK if there are none.
-absl::Status JoinErrors(std::span<const absl::Status> errors);
-
 // Follows the key folders, as docs/keys.md describes them. A key in error stays as it was, except
 // that revocations apply. Logs each file that it ignores for its ending, once. Owns no thread.
 // Thread-compatible.

@@ -24,7 +24,7 @@ class StartTest : public FolderFixture {
  protected:
   absl::StatusOr<std::shared_ptr<const Snapshot>> Load() const {
     const KeyReload first = KeyReloader(folders_, nullptr).Reload();
-    if (!first.errors.empty()) return JoinErrors(first.errors);
+    if (!first.errors.empty()) return absl::InvalidArgumentError(Lines(first.errors));
     return first.snapshot;
   }
 };
@@ -174,9 +174,9 @@ TEST_F(StartTest, EachBadFileIsNamedWithItsCause) {
   }
 }
 
-TEST_F(StartTest, OnlyTheFirstFaultsAreShown) {
+TEST_F(StartTest, ManyFaultsAreAllReported) {
   for (int i = 0; i < 23; ++i) Write(absl::StrCat("a/", i, ".pem"), "");
-  EXPECT_THAT(Load().status().message(), testing::EndsWith("\nand 3 more"));
+  EXPECT_THAT(KeyReloader(folders_, nullptr).Reload().errors, testing::SizeIs(23));
 }
 
 TEST_F(StartTest, ABadFolderIsNamed) {

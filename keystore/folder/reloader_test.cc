@@ -69,7 +69,7 @@ class ReloaderTest : public FolderFixture {
 
   std::string Note(KeyReload reload) {
     last_ = std::move(reload);
-    errors_ = JoinErrors(last_.errors).message();
+    errors_ = Lines(last_.errors);
     offered_ = std::exchange(offering_, {});
     return absl::StrJoin(last_.changes, ", ", [](std::string* out, const KeyChange& change) {
       absl::StrAppend(out, KeyChangeName(change.kind), " ", change.key);
