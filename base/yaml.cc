@@ -51,8 +51,8 @@ class TreeBuilder final : public YAML::EventHandler, public std::stringbuf {
   void OnDocumentEnd() override {}
 
   void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t /*anchor*/,
-                  YAML::EmitterStyle::value /*style*/) override {
-    Open(mark, kMapping);
+                  YAML::EmitterStyle::value style) override {
+    Open(mark, kMapping).in_braces = style == YAML::EmitterStyle::Flow;
   }
   void OnMapEnd() override { Close(); }
 

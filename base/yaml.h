@@ -32,6 +32,7 @@ struct YamlNode {
 
   Kind kind = Kind::kMapping;
   int line = 1;                    // Of a field's name, or else of the value.
+  bool in_braces = false;          // Of a mapping: written as {a: b}, not in lines.
   std::string name;                // If this is a field of a mapping.
   std::string text;                // Of a scalar.
   std::vector<YamlNode> children;  // A list's items or a mapping's fields, as written.

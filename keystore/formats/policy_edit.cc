@@ -1,25 +1,76 @@
 #include "keystore/formats/policy_edit.h"
 
-#include <algorithm>
-#include <vector>
+#include <cstddef>
 
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/file.h"
+#include "base/yaml.h"
 #include "keystore/formats/policy_file.h"
 
 namespace stampede {
 namespace {
 
-// ASCII `text` in the encoding of `file`, which Windows may have saved as UTF-16.
-std::string EncodeLike(std::string_view file, std::string_view text) {
-  const bool little_endian = file.starts_with("\xFF\xFE"),
-             big_endian = file.starts_with("\xFE\xFF");
-  std::string encoded;
-  for (const char c : text) {
-    encoded.append(big_endian ? 1 : 0, '\0').append(1, c).append(little_endian ? 1 : 0, '\0');
+// A file in UTF-8 or, as Windows may have saved it, in UTF-16.
+class EncodedText {
+ public:
+  explicit EncodedText(std::string_view file) : file_(file) {
+    const bool big_endian = file.starts_with("\xFE\xFF");
+    if (big_endian || file.starts_with("\xFF\xFE")) {
+      start_ = width_ = 2;
+      low_byte_ = big_endian ? 1 : 0;
+    } else if (file.starts_with(kByteOrderMark)) {
+      start_ = kByteOrderMark.size();
+    }
   }
-  return encoded;
+
+  // A character for each code unit after the byte-order mark. Those that are ASCII are exact.
+  std::string Outline() const {
+    std::string outline;
+    for (size_t i = start_; i + width_ <= file_.size(); i += width_) {
+      const bool wide = width_ == 2 && file_[i + 1 - low_byte_] != '\0';
+      outline += wide ? '?' : file_[i + low_byte_];
+    }
+    return outline;
+  }
+
+  // The file with `ascii` at the outline's `position`.
+  std::string With(size_t position, std::string_view ascii) const {
+    std::string encoded(ascii.size() * width_, '\0');
+    for (size_t i = 0; i < ascii.size(); ++i) encoded[i * width_ + low_byte_] = ascii[i];
+    return std::string(file_).insert(start_ + position * width_, encoded);
+  }
+
+ private:
+  std::string_view file_;
+  size_t start_ = 0, width_ = 1, low_byte_ = 0;
+};
+
+// What follows the start of `line`, which counts from 1.
+std::string_view FromLine(std::string_view text, int line) {
+  while (--line > 0) text.remove_prefix(text.find('\n') + 1);
+  return text;
+}
+
+// Edits the text, since yaml-cpp would drop the comments. `root` is its mapping, which has a field.
+std::string Insert(const EncodedText& file, const YamlNode& root, uint32_t primary) {
+  const std::string outline = file.Outline();
+  const std::string_view rest = FromLine(outline, (root.in_braces ? root : root.children[0]).line);
+  // The position after the first character of `mark`, or else the file's end.
+  const auto after = [&](std::string_view mark) {
+    const size_t found = outline.find(mark, outline.size() - rest.size());
+    return found == std::string::npos ? outline.size() : found + 1;
+  };
+  // Quoted, so that JSON stays JSON.
+  if (root.in_braces) return file.With(after("{"), absl::StrCat("\"primary\": ", primary, ", "));
+
+  const std::string_view indent = rest.substr(0, rest.find_first_not_of(' '));
+  const std::string line = absl::StrCat(indent, "primary: ", primary);
+  const std::string newline = absl::StrContains(outline, "\r\n") ? "\r\n" : "\n";
+  const size_t end = after("\n...");  // A document may end with this marker.
+  const bool at_line_start = outline.substr(0, end).ends_with('\n');
+  return file.With(end, at_line_start ? line + newline : newline + line);
 }
 
 }  // namespace
@@ -28,34 +79,16 @@ absl::StatusOr<std::string> WithPrimary(std::string_view contents, uint32_t prim
   absl::StatusOr<Policy> wanted = ParsePolicyFile(contents);
   if (!wanted.ok()) return wanted.status();
   wanted->primary = primary;
-
-  const auto encode = [&](std::string_view text) { return EncodeLike(contents, text); };
-  const auto insert = [&](size_t position, std::string_view text) {
-    return absl::StrCat(contents.substr(0, position), encode(text), contents.substr(position));
+  const auto refuse = [&](std::string_view cause) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot add `primary: ", primary, "`", cause));
   };
-  const std::string newline = absl::StrContains(contents, encode("\r\n")) ? "\r\n" : "\n";
-  const std::string field = absl::StrCat("primary: ", primary);
+  if (wanted->Disables(primary)) return refuse(", a version that it disables");
 
-  // yaml-cpp would drop the comments, so we edit the text, and the parser judges each attempt. The
-  // last line, before any end marker and at any usual indent, suits all but a mapping in braces.
-  std::vector<std::string> attempts;
-  const size_t marker = contents.rfind(encode(newline + "..."));
-  for (const size_t end : {contents.size(), std::min(marker, contents.size())}) {
-    const bool at_line_start = contents.substr(0, end).ends_with(encode("\n"));
-    for (size_t indent = 0; indent <= 8; ++indent) {
-      const std::string line = std::string(indent, ' ') + field;
-      attempts.push_back(insert(end, at_line_start ? line + newline : newline + line));
-    }
+  std::string edited = Insert(EncodedText(contents), *ParseYaml(contents), primary);
+  if (ParsePolicyFile(edited) != wanted) {
+    return refuse(" to it without changing another field; add that by hand");
   }
-  if (const size_t brace = contents.rfind(encode("{")); brace != std::string_view::npos) {
-    attempts.push_back(
-        insert(brace + encode("{").size(), absl::StrCat("\"primary\": ", primary, ", ")));
-  }
-  for (const std::string& attempt : attempts) {
-    if (ParsePolicyFile(attempt) == wanted) return attempt;
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("cannot add `", field, "` to it; add that by hand"));
+  return edited;
 }
 
 }  // namespace stampede

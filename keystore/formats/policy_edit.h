@@ -8,8 +8,9 @@
 
 namespace stampede {
 
-// A valid policy file that names no primary, with `primary` added and every other byte kept.
-// INVALID_ARGUMENT if the result would not be valid, or would differ in another field.
+// A valid policy file that names no primary, with `primary` added and every other byte kept. The
+// field becomes the document's last line, indented as the first field is; in braces, it comes
+// first. INVALID_ARGUMENT if the result would not be valid, or would differ in another field.
 absl::StatusOr<std::string> WithPrimary(std::string_view contents, uint32_t primary);
 
 }  // namespace stampede

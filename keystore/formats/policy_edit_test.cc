@@ -30,6 +30,39 @@ TEST(PolicyEditTest, KeepsEveryOtherByte) {
   }
 }
 
+TEST(PolicyEditTest, FollowsTheFirstFieldWhateverSurroundsIt) {
+  const std::string deep(12, ' ');
+  for (const auto& [before, after] : std::initializer_list<std::pair<std::string, std::string>>{
+           {deep + "jwks: true\n", deep + "jwks: true\n" + deep + "primary: 3\n"},
+           {"\xEF\xBB\xBF  jwks: true\n", "\xEF\xBB\xBF  jwks: true\n  primary: 3\n"},
+           {"# {\n\n hashes:\n   - sha1\n# End", "# {\n\n hashes:\n   - sha1\n# End\n primary: 3"},
+           {"hashes: [\n  sha1\n]\n", "hashes: [\n  sha1\n]\nprimary: 3\n"},
+           {"jwks: true\r\n... # End\r\n", "jwks: true\r\nprimary: 3\r\n... # End\r\n"},
+           {"# {\n--- {jwks: true} # {\n", "# {\n--- {\"primary\": 3, jwks: true} # {\n"},
+           {"{\n  passphrase_file: \"{a}\"\n}", "{\"primary\": 3, \n  passphrase_file: \"{a}\"\n}"},
+           {Utf16("#\n{jwks: true}"), Utf16("#\n{\"primary\": 3, jwks: true}")},
+       }) {
+    EXPECT_EQ(WithPrimary(before, 3).value_or("refused"), after);
+  }
+}
+
+TEST(PolicyEditTest, ReadsUtf16ByItsUnitsInEitherOrder) {
+  // U+0A0A is two bytes that each look like a line's end.
+  std::string before = Utf16("#") + "\n\n" + Utf16("\n jwks: true\n").substr(2);
+  std::string after = before + Utf16(" primary: 3\n").substr(2);
+  EXPECT_EQ(WithPrimary(before, 3).value_or("refused"), after);
+  for (std::string* text : {&before, &after}) {
+    for (size_t i = 0; i < text->size(); i += 2) std::swap((*text)[i], (*text)[i + 1]);
+  }
+  EXPECT_EQ(WithPrimary(before, 3).value_or("refused"), after);
+}
+
+TEST(PolicyEditTest, ARefusalGivesItsCause) {
+  EXPECT_THAT(WithPrimary("disabled: [3]\n", 3), IsRefusedWith("a version that it disables"));
+  // A line's end would become part of the path.
+  EXPECT_THAT(WithPrimary("passphrase_file: |\n  a", 3), IsRefusedWith("changing another field"));
+}
+
 TEST(PolicyEditTest, NeverGivesAnInvalidPolicy) {
   EXPECT_THAT(WithPrimary("disabled: [3]\n", 3), IsRefusedWith("cannot add `primary: 3`"));
   EXPECT_THAT(WithPrimary("", 3), IsRefusedWith("empty"));
