@@ -1,9 +1,9 @@
-"""Counts the cases of a test run. The arguments are Bazel's build event file and JUnit reports."""
+"""Counts the cases of a test run, and lists those that were skipped."""
 
 from __future__ import annotations
 
+import argparse
 import json
-import sys
 from collections import Counter
 from pathlib import Path
 from urllib.parse import unquote, urlparse
@@ -28,9 +28,10 @@ def count_cases(target: str, report: Path) -> Counter[str]:
     return outcomes
 
 
-def main(event_file: Path, *reports: Path) -> None:
+def main(event_file: Path, reports: list[Path], left_out: list[str]) -> None:
     targets: dict[str, Counter[str]] = {}
     passed_targets = set()
+    skipped = dict.fromkeys(left_out, "slow; --all runs it")
     for line in event_file.read_text(encoding="utf-8").splitlines():
         event = json.loads(line)
         if "testSize" in event.get("configured", {}):
@@ -42,8 +43,13 @@ def main(event_file: Path, *reports: Path) -> None:
                 targets.setdefault(target, Counter()).update(count_cases(target, report))
         if event.get("testSummary", {}).get("overallStatus") == "PASSED":
             passed_targets.add(event["id"]["testSummary"]["label"])
+        if event.get("aborted", {}).get("reason") == "SKIPPED" and "targetCompleted" in event["id"]:
+            skipped[event["id"]["targetCompleted"]["label"]] = "not in this configuration"
 
-    total: Counter[str] = Counter()
+    total = Counter(skipped=len(skipped))
+    for target, reason in skipped.items():
+        targets.pop(target, None)
+        print(f"SKIPPED {target}: {reason}")
     for target, outcomes in targets.items():
         # It did not build, or died with no case to blame.
         if target not in passed_targets and not outcomes["failed"]:
@@ -55,4 +61,8 @@ def main(event_file: Path, *reports: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("event_file", type=Path, help="Bazel's build events")
+    parser.add_argument("reports", type=Path, nargs="*", help="the other suites' JUnit reports")
+    parser.add_argument("--left-out", nargs="*", default=[], help="suites that were not run")
+    main(**vars(parser.parse_args()))

@@ -33,7 +33,8 @@ def _chosen_cards(ctx):
     if gpu == "none" or (gpu == "fastest" and ctx.attr.optional):
         return []
     if gpu == "hopper" and ctx.attr.cards != HOPPER:
-        return ["arch=compute_75,code=sm_90"] if ctx.attr.cards == EVERY_CARD_FROM_TURING else HOPPER
+        # From the PTX that an H100 runs in a release.
+        return ["arch=compute_%d,code=sm_90" % (75 if ctx.attr.cards == EVERY_CARD_FROM_TURING else 80)]
     return ctx.attr.cards
 
 def _cuda_object_impl(ctx):
