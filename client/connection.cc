@@ -12,7 +12,7 @@ namespace {
 constexpr int kKeysPerPage = 1000;
 
 constexpr char kRetries[] = R"({"methodConfig": [{"name": [{}], "retryPolicy": {
-  "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED"],
+  "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED", "INTERNAL", "UNKNOWN"],
   "maxAttempts": 5, "initialBackoff": "0.025s", "backoffMultiplier": 2, "maxBackoff": "1s"}}]})";
 
 std::shared_ptr<grpc::Channel> NewRetryingChannel(const Endpoint& endpoint) {

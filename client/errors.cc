@@ -36,6 +36,12 @@ std::string WhyUnreachable(std::string_view message, const ConnectionOptions& op
   return absl::StrCat(server, " hung up, and may not trust --tls-cert ", options.tls_cert);
 }
 
+// How a proxy or a stopping server ends a call that it cuts off.
+bool IsReset(const grpc::Status& status) {
+  const grpc::StatusCode code = status.error_code();
+  return code == grpc::CANCELLED || code == grpc::INTERNAL || code == grpc::UNKNOWN;
+}
+
 }  // namespace
 
 std::string ErrorReason(const absl::Status& error) {
@@ -57,12 +63,33 @@ std::string FailureReason(const grpc::ClientContext& context) {
   return {found->second.data(), found->second.size()};
 }
 
+absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason) {
+  // These refusals can come before a request's end. HAProxy follows them with a reset, and gRPC
+  // then keeps the reason but replaces the code and the message.
+  if (IsReset(status)) {
+    if (reason == "UNAUTHENTICATED") return absl::StatusCode::kUnauthenticated;
+    if (reason == "PERMISSION_DENIED") return absl::StatusCode::kPermissionDenied;
+    if (reason == "QUEUE_FULL") return absl::StatusCode::kResourceExhausted;
+    if (reason == "DRAINING" || reason == "ENGINE_FAILED") return absl::StatusCode::kUnavailable;
+  }
+  return static_cast<absl::StatusCode>(status.error_code());
+}
+
 absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& context,
                        const ConnectionOptions& options) {
   if (status.ok()) return absl::OkStatus();
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   const std::string reason = FailureReason(context);
+  if (const absl::StatusCode sent = FailureCode(status, reason); sent != code) {
+    return ErrorWithReason(sent, reason, "the server refused the call through a proxy");
+  }
   if (!reason.empty()) return ErrorWithReason(code, reason, status.error_message());
+  if (IsReset(status)) {
+    return ErrorWithReason(
+        absl::StatusCode::kUnavailable, "CALL_RESET",
+        absl::StrCat("a proxy or a stopping server cut off the call to ", options.server, " with ",
+                     absl::StatusCodeToString(code), ": ", status.error_message()));
+  }
   switch (code) {
     case absl::StatusCode::kUnavailable:
       return {code, absl::StrCat(WhyUnreachable(status.error_message(), options), ": ",

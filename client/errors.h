@@ -11,7 +11,8 @@
 
 namespace stampede {
 
-// One of docs/api.md's reasons, such as KEY_NOT_FOUND, or CLIENT_QUEUE_FULL. Empty if it has none.
+// One of docs/api.md's reasons, such as KEY_NOT_FOUND, or the client's own CLIENT_QUEUE_FULL or
+// CALL_RESET. Empty if it has none.
 std::string ErrorReason(const absl::Status& error);
 
 // The reason also ends the message.
@@ -21,7 +22,11 @@ absl::Status ErrorWithReason(absl::StatusCode code, std::string_view reason,
 // The server's reason for a call that has ended. Empty if it gave none.
 std::string FailureReason(const grpc::ClientContext& context);
 
-// What a call's status means for one who connected with `options`.
+// The code that the server gave a call that has ended, even if a proxy's reset has replaced it.
+absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason);
+
+// What a call's status means for one who connected with `options`. A call that was cut off without
+// the server's status is UNAVAILABLE with CALL_RESET.
 absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& context,
                        const ConnectionOptions& options);
 

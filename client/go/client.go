@@ -12,6 +12,7 @@ import (
 	"fmt"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
@@ -180,6 +181,10 @@ func (c *Client) invoke(ctx context.Context, route *replicas.Route, method strin
 	failure := &Error{Code: callStatus.Code(), Message: callStatus.Message()}
 	if reasons := trailer.Get("stampede-reason"); len(reasons) > 0 {
 		failure.Reason = Reason(reasons[0])
+	}
+	if failure.isReset() && ctx.Err() == nil {
+		return newError(codes.Unavailable, ErrCallReset,
+			"a proxy or a stopping server cut the call off with %v: %s", failure.Code, failure.Message)
 	}
 	return failure
 }

@@ -42,6 +42,7 @@ const (
 
 // Reasons of the client's own.
 const (
+	ErrCallReset       Reason = "CALL_RESET"
 	ErrClientClosed    Reason = "CLIENT_CLOSED"
 	ErrClientQueueFull Reason = "CLIENT_QUEUE_FULL"
 	ErrMalformedReply  Reason = "MALFORMED_REPLY"

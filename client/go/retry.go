@@ -11,8 +11,13 @@ import (
 // The client retries by itself, since gRPC's service configuration can neither resend part of a
 // batch, nor keep a deadline for each item, nor choose the replica.
 
+// isReset reports whether a proxy or a stopping server ended a call without the server's status.
+func (e *Error) isReset() bool {
+	return e.Reason == "" && (e.Code == codes.Canceled || e.Code == codes.Internal || e.Code == codes.Unknown)
+}
+
 // isTransient reports whether a later attempt may succeed. A call that was cancelled or timed out
-// counts, since a stopping server cancels calls, and some of its items may have time left.
+// counts, since some of its items may have time left.
 func (e *Error) isTransient() bool {
 	return e.Code == codes.Unavailable || e.Code == codes.ResourceExhausted || e.isInterruption()
 }

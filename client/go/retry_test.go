@@ -17,6 +17,8 @@ func TestOnlyTransientFailuresAreRetried(t *testing.T) {
 	f.next(t, 1).fail(codes.Unavailable, "DRAINING")
 	f.next(t, 1).fail(codes.ResourceExhausted, ErrQueueFull)
 	f.next(t, 1).fail(codes.Canceled, "")
+	f.next(t, 1).fail(codes.Internal, "")
+	f.next(t, 1).fail(codes.Unknown, "")
 	f.next(t, 1).fail(codes.Unauthenticated, ErrUnauthenticated)
 	expectError(t, receive(t, done), codes.Unauthenticated, ErrUnauthenticated)
 }
@@ -59,6 +61,14 @@ func TestRefusedLargeCallIsRetriedInHalves(t *testing.T) {
 			t.Fatalf("result %d is wrong, with error %v", n, result.Err)
 		}
 	}
+}
+
+func TestResetsUntilTheDeadlineAreNamedAsItsCause(t *testing.T) {
+	t.Parallel()
+	f := startFake(t)
+	f.answerAll(t, func(call *fakeCall) { call.fail(codes.Canceled, "") })
+	client := newClient(t, f.address, Config{Timeout: 3 * time.Second})
+	expectError(t, receive(t, signEcho(t.Context(), client, 0)), codes.DeadlineExceeded, ErrCallReset)
 }
 
 func TestBackoffIsJitteredAndBounded(t *testing.T) {

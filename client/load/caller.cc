@@ -138,8 +138,8 @@ void Caller::Account(Call& call, LoadClock::time_point finish) {
   const bool parsed = call.status.ok() && Parse(call.reply);
   const std::lock_guard lock(mutex_);
   if (!call.status.ok()) {
-    const auto code = static_cast<absl::StatusCode>(call.status.error_code());
-    news_.tally.AddFailures(run_.window, finish, {code, FailureReason(call.context)},
+    const std::string reason = FailureReason(call.context);
+    news_.tally.AddFailures(run_.window, finish, {FailureCode(call.status, reason), reason},
                             run_.plan.batch);
     news_.tally.TimeFailedCall(run_.window, call.start, finish);
     return;

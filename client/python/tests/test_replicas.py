@@ -122,6 +122,26 @@ def test_a_full_queue_on_the_server_fails_no_call(start_server):
     assert server.count("refused_items_total", "queue_full") > 0
 
 
+@pytest.mark.parametrize("code", ["CANCELLED", "INTERNAL", "UNKNOWN"])
+def test_a_reset_is_retried_and_named_at_the_deadline(connect, relay, code):
+    client = connect(relay.address)
+    relay.refusals += [(grpc.StatusCode[code], "")] * 3
+    assert client.sign("jwt", b"a") == expected(b"a")
+    relay.refusals += [(grpc.StatusCode[code], "")] * 50
+    with pytest.raises(stampede.UnavailableError, match="CALL_RESET"):
+        client.sign("jwt", b"a", timeout=0.5)
+
+
+def test_a_refusal_that_a_reset_followed_keeps_its_meaning(connect, relay):
+    client = connect(relay.address)
+    relay.refusals.append((grpc.StatusCode.CANCELLED, "QUEUE_FULL"))
+    client.sign_many("jwt", numbered(100))
+    relay.refusals.append((grpc.StatusCode.CANCELLED, "UNAUTHENTICATED"))
+    with pytest.raises(stampede.UnauthenticatedError):
+        client.sign("jwt", b"a")
+    assert relay.batch_sizes() == [100, 50, 50, 1]
+
+
 def test_a_refused_batch_is_halved(connect, relay):
     relay.refusals = [(grpc.StatusCode.RESOURCE_EXHAUSTED, "QUEUE_FULL")] * 3
     verify_all(numbered(200), connect(relay.address).sign_many("jwt", numbered(200)))

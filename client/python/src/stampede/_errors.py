@@ -108,5 +108,27 @@ def from_status(number: int, message: str, reason: str) -> Error:
     return error
 
 
+# How a proxy or a stopping server ends a call that it cuts off.
+_RESETS = {StatusCode.CANCELLED, StatusCode.INTERNAL, StatusCode.UNKNOWN}
+# The refusals that can come before a request's end. HAProxy follows those with a reset, and gRPC
+# then keeps the reason but replaces the code and the message.
+_EARLY_REFUSALS: dict[str, type[Error]] = {
+    "UNAUTHENTICATED": UnauthenticatedError,
+    "PERMISSION_DENIED": PermissionDeniedError,
+    "QUEUE_FULL": ResourceExhaustedError,
+    "DRAINING": UnavailableError,
+    "ENGINE_FAILED": UnavailableError,
+}
+
+
+def from_call(code: StatusCode, message: str, reason: str) -> Error:
+    if code in _RESETS and reason in _EARLY_REFUSALS:
+        return _EARLY_REFUSALS[reason]("the server refused the call through a proxy", reason)
+    if code in _RESETS and not reason:
+        cause = f"a proxy or a stopping server cut the call off with {code.name}"
+        return UnavailableError(f"{cause}: {message}", "CALL_RESET")
+    return from_status(code.value[0], message, reason)
+
+
 def closed() -> ClosedError:
     return ClosedError("the client is closed", "CLIENT_CLOSED")

@@ -67,7 +67,7 @@ class Address:
             self.shunned_until = time.monotonic() + _SHUN_SECONDS
         reason = dict(call.trailing_metadata() or ()).get(_REASON_TRAILER, "")
         message = call.details() if reason else f"{self._target}: {call.details()}"
-        raise _errors.from_status(code.value[0], message, reason)
+        raise _errors.from_call(code, message, reason)
 
     def close(self) -> None:
         self._closed = True

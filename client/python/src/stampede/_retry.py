@@ -12,8 +12,8 @@ from grpc import StatusCode
 
 from stampede._errors import ClosedError, Error
 
-# A server that stops can also end a call as CANCELLED or UNKNOWN. DEADLINE_EXCEEDED can be another
-# caller's, or a proxy's. No operation has side effects, so all are safe to repeat.
+# CANCELLED and DEADLINE_EXCEEDED can be another caller's, or a proxy's. No operation has side
+# effects, so all are safe to repeat.
 _TRANSIENT = {
     StatusCode.UNAVAILABLE,
     StatusCode.RESOURCE_EXHAUSTED,
@@ -46,8 +46,7 @@ class Retries:
         if error.reason in _LAGGING:
             self._lagged = True
             return self._lagging_tries < _LAGGING_TRIES
-        broken_stream = error.code is StatusCode.UNKNOWN and not error.reason
-        if isinstance(error, ClosedError) or not (error.code in _TRANSIENT or broken_stream):
+        if isinstance(error, ClosedError) or error.code not in _TRANSIENT:
             return False
         self._transient = True
         return True
