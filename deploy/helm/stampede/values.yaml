@@ -18,7 +18,7 @@ gpu:
 
 # Secrets that you create. The server follows changes to them without a restart.
 secrets:
-  keys: [stampede-keys] # Each is a key folder.
+  keys: [stampede-keys] # Each is a key folder, of up to 1 MiB.
   tls: stampede-tls # Holds tls.crt and tls.key.
   clientCa: stampede-client-ca # Holds ca.crt. If empty, callers need tokens.
   access: stampede-access # Holds access.yaml.
