@@ -28,7 +28,9 @@ std::vector<EngineFactory> Factories() {
 
 namespace stampede {
 
-INSTANTIATE_TEST_SUITE_P(Rns, EngineContract, testing::ValuesIn(engine::Factories()),
-                         [](const auto& info) { return engine::Platforms()[info.index].name; });
+INSTANTIATE_TEST_SUITE_P(Rns, EngineContract, testing::ValuesIn(engine::gpu::Factories()),
+                         [](const auto& info) {
+                           return engine::gpu::Platforms()[info.index].name;
+                         });
 
 }  // namespace stampede

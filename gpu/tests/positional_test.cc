@@ -32,14 +32,15 @@ Made OnGpu(const engine::PositionalKernels& kernels) {
 
 std::vector<EngineFactory> Factories(Made (*make)(const engine::PositionalKernels&)) {
   std::vector<EngineFactory> factories;
-  for (const engine::PositionalKernels& kernels : engine::EmulatedPositionalKernels()) {
+  for (const engine::PositionalKernels& kernels : engine::gpu::EmulatedPositionalKernels()) {
     factories.emplace_back([=] { return make(kernels); });
   }
   return factories;
 }
 
 std::string NameOf(const testing::TestParamInfo<EngineFactory>& info) {
-  return absl::StrReplaceAll(engine::EmulatedPositionalKernels()[info.index].name, {{"-", "_"}});
+  return absl::StrReplaceAll(engine::gpu::EmulatedPositionalKernels()[info.index].name,
+                             {{"-", "_"}});
 }
 
 INSTANTIATE_TEST_SUITE_P(Host, EngineContract, testing::ValuesIn(Factories(OnHost)), NameOf);

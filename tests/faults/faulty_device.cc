@@ -67,8 +67,8 @@ class FaultyStream final : public Stream {
   absl::Status Wait() override {
     if (condition_.stuck) return absl::InternalError("an illegal memory access");
     if (condition_.stalled && status_.ok()) {
-      status_ = PollDevice([] { return std::optional<absl::Status>(); },
-                           [](Lateness /*late*/) { return false; }, kStallLimit);
+      status_ = gpu::PollDevice([] { return std::optional<absl::Status>(); },
+                                [](gpu::Lateness /*late*/) { return false; }, kStallLimit);
     }
     return status_.ok() ? stream_->Wait() : status_;
   }
