@@ -3,54 +3,41 @@
 #include <algorithm>
 
 #include "absl/log/check.h"
+#include "batching/share.h"
 
 namespace stampede {
 
 BatchQueue::BatchQueue(BatchLimits limits, const Clock& clock) : limits_(limits), clock_(clock) {}
 
-bool BatchQueue::HasRoom(CallerId caller, int64_t load) const {
-  const int64_t bound = limits_.max_queued;
-  if (empty() || load == 0 || load_ + load <= bound) return true;
-  if (load_ - excess_ + load > 2 * bound) return false;
-
-  const int64_t own = BacklogOf(caller);
-  int64_t others = 0;
-  for (const Lane& lane : lanes_)
-    others += std::ssize(lane.by_caller) - lane.by_caller.count(caller);
-  // Half an equal part, so that bulk callers who arrive one after another do not use it all up.
-  const int64_t share = bound / (2 * (others + 1));
-  const int dearest_block = std::ranges::max(limits_.cost);
-  return own + load <= share || (own == 0 && load <= dearest_block);
+bool BatchQueue::HasRoom(CallerId caller) const {
+  const auto own = backlogs_.find(caller);
+  return own == backlogs_.end() ||
+         WithinShare(own->second.load, load(), limits_.capacity, std::ssize(backlogs_));
 }
 
-int64_t BatchQueue::BacklogOf(CallerId caller) const {
-  int64_t load = 0;
-  for (const Lane& lane : lanes_) {
-    const auto backlog = lane.by_caller.find(caller);
-    if (backlog != lane.by_caller.end()) load += backlog->second.load;
-  }
-  return load;
-}
-
-void BatchQueue::Account(SizeClass size_class, CallerId caller, Backlog& backlog, int blocks) {
-  const int64_t load = LoadOf(size_class, blocks);
-  const int64_t over = BacklogOf(caller) - limits_.max_queued;
-  excess_ += std::max<int64_t>(0, over + load) - std::max<int64_t>(0, over);
-  backlog.load += load;
-  load_ += load;
+void BatchQueue::Account(SizeClass size_class, Backlog& backlog, int blocks) {
+  const int64_t added = int64_t{blocks} * limits_.block_load[static_cast<int>(size_class)];
+  backlog.load += added;
+  load_.store(load() + added, std::memory_order_relaxed);
   lanes_[static_cast<int>(size_class)].size += blocks;
   size_ += blocks;
 }
 
 void BatchQueue::Push(SizeClass size_class, Slice slice) {
   CHECK(slice.size() > 0 && limits_.batch_size[static_cast<int>(size_class)] > 0);
-  Lane& lane = lanes_[static_cast<int>(size_class)];
   const Time now = clock_.Now();
-  const auto [caller, is_new] = lane.by_caller.try_emplace(slice.job->caller());
-  if (is_new) lane.turns.push_back(caller->first);
-  caller->second.entries.push_back({slice, now});
+  const CallerId caller = slice.job->caller();
+  Lane& lane = lanes_[static_cast<int>(size_class)];
+  Flow& flow = lane.flows[caller];
+  Backlog& backlog = backlogs_[caller];
+  if (flow.entries.empty()) {
+    flow.tag = std::max(flow.tag, served_tag_);
+    lane.turns.push({flow.tag, next_turn_++, caller});
+    ++backlog.flows;
+  }
+  flow.entries.push_back({slice, now});
   if (lane.size == 0) lane.oldest = now;
-  Account(size_class, caller->first, caller->second, slice.size());
+  Account(size_class, backlog, slice.size());
 }
 
 Time BatchQueue::ReadyTime(int lane_index) const {
@@ -68,50 +55,55 @@ Time BatchQueue::NextReadyTime() const {
 
 std::optional<Batch> BatchQueue::PopReady(int max_size, bool at_once) {
   const Time now = clock_.Now();
-  for (int step = 0; step < kSizeClasses; ++step) {
-    const int index = (next_lane_ + step) % kSizeClasses;
+  int next = -1;
+  for (int index = 0; index < kSizeClasses; ++index) {
     if (at_once ? lanes_[index].size == 0 : ReadyTime(index) > now) continue;
-    next_lane_ = index + 1;
-
-    Batch batch;
-    batch.size_class = static_cast<SizeClass>(index);
-    Fill(lanes_[index], std::min(max_size, limits_.batch_size[index]), now, batch);
-    if (batch.size == limits_.batch_size[index]) {
-      batch.departure = Departure::kFull;
-    } else {
-      const bool immediate = at_once || limits_.max_delay == Duration::zero();
-      batch.departure = immediate ? Departure::kImmediate : Departure::kDelay;
-    }
-    return batch;
+    if (next < 0 || lanes_[index].turns.top() < lanes_[next].turns.top()) next = index;
   }
-  return std::nullopt;
+  if (next < 0) return std::nullopt;
+  served_tag_ = std::max(served_tag_, lanes_[next].turns.top().tag);
+
+  Batch batch;
+  batch.size_class = static_cast<SizeClass>(next);
+  Fill(lanes_[next], std::min(max_size, limits_.batch_size[next]), now, batch);
+  if (batch.size == limits_.batch_size[next]) {
+    batch.departure = Departure::kFull;
+  } else {
+    const bool immediate = at_once || limits_.max_delay == Duration::zero();
+    batch.departure = immediate ? Departure::kImmediate : Departure::kDelay;
+  }
+  if (empty()) {  // Nobody is behind, so nobody is ahead.
+    for (Lane& lane : lanes_) lane.flows.clear();
+  }
+  return batch;
 }
 
 void BatchQueue::Fill(Lane& lane, int max_size, Time now, Batch& batch) {
   while (batch.size < max_size && !lane.turns.empty()) {
-    const int room = max_size - batch.size;
     const int share = std::max<int>(1, max_size / lane.turns.size());
-    const auto caller = lane.by_caller.find(lane.turns.front());
-    lane.turns.pop_front();
-    TakeTurn(caller->first, caller->second, std::min(share, room), now, batch);
-    if (caller->second.entries.empty()) {
-      lane.by_caller.erase(caller);
-    } else {
-      lane.turns.push_back(caller->first);
-    }
+    const CallerId caller = lane.turns.top().caller;
+    lane.turns.pop();
+    Flow& flow = lane.flows[caller];
+    TakeTurn(caller, flow, std::min(share, max_size - batch.size), now, batch);
+    if (!flow.entries.empty()) lane.turns.push({flow.tag, next_turn_++, caller});
   }
   lane.oldest = now;
-  for (const auto& [caller, backlog] : lane.by_caller) {
-    lane.oldest = std::min(lane.oldest, backlog.entries.front().arrival);
-  }
+  absl::erase_if(lane.flows, [&](const auto& of_caller) {
+    const Flow& flow = of_caller.second;
+    if (flow.entries.empty()) return flow.tag <= served_tag_;
+    lane.oldest = std::min(lane.oldest, flow.entries.front().arrival);
+    return false;
+  });
 }
 
-void BatchQueue::TakeTurn(CallerId caller, Backlog& backlog, int quota, Time now, Batch& batch) {
-  std::deque<Entry>& entries = backlog.entries;
-  while (quota > 0 && !entries.empty()) {
-    auto& [slice, arrival] = entries.front();
+void BatchQueue::TakeTurn(CallerId caller, Flow& flow, int quota, Time now, Batch& batch) {
+  Backlog& backlog = backlogs_[caller];
+  // A caller's flows divide its one part among them.
+  const int64_t block_time = limits_.block_time[static_cast<int>(batch.size_class)] * backlog.flows;
+  while (quota > 0 && !flow.entries.empty()) {
+    auto& [slice, arrival] = flow.entries.front();
     int taken = slice.size();
-    // gRPC also cancels a call whose deadline has passed, so the deadline is asked first.
+    // A call whose deadline has passed is also cancelled, so the deadline is asked first.
     if (slice.job->deadline() <= now) {
       batch.expired.push_back(slice);
     } else if (slice.job->cancelled()) {
@@ -119,26 +111,29 @@ void BatchQueue::TakeTurn(CallerId caller, Backlog& backlog, int quota, Time now
     } else {
       taken = std::min(taken, quota);
       quota -= taken;
+      flow.tag += taken * block_time;
       batch.size += taken;
       batch.slices.push_back({slice.job, slice.blocks.first(taken)});
       batch.waited = std::max(batch.waited, now - arrival);
     }
-    Account(batch.size_class, caller, backlog, -taken);
+    Account(batch.size_class, backlog, -taken);
     slice.blocks = slice.blocks.subspan(taken);
-    if (slice.blocks.empty()) entries.pop_front();
+    if (slice.blocks.empty()) flow.entries.pop_front();
   }
+  if (flow.entries.empty() && --backlog.flows == 0) backlogs_.erase(caller);
 }
 
 std::vector<Slice> BatchQueue::TakeAll() {
   std::vector<Slice> slices;
   for (Lane& lane : lanes_) {
-    for (const auto& [caller, backlog] : lane.by_caller) {
-      for (const Entry& entry : backlog.entries) slices.push_back(entry.slice);
+    for (const auto& [caller, flow] : lane.flows) {
+      for (const Entry& entry : flow.entries) slices.push_back(entry.slice);
     }
     lane = {};
   }
+  backlogs_.clear();
   size_ = 0;
-  load_ = excess_ = 0;
+  load_ = 0;
   return slices;
 }
 

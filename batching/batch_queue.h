@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <limits>
 #include <optional>
+#include <queue>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,9 +19,11 @@ namespace stampede {
 struct BatchLimits {
   std::array<int, kSizeClasses> batch_size = {};  // Positive for each class that is pushed.
   Duration max_delay = {};
-  // The bound on the load, to which each waiting block adds its class's `cost`.
-  int max_queued = 0;
-  std::array<int, kSizeClasses> cost = {1, 1, 1, 1};
+  // The queue is full at this load, to which each waiting block adds its class's `block_load`.
+  int capacity = 0;
+  std::array<int, kSizeClasses> block_load = {1, 1, 1, 1};
+  // The engines' time for a block, in any one unit.
+  std::array<int64_t, kSizeClasses> block_time = {1, 1, 1, 1};
 };
 
 // Why a batch left the queue.
@@ -40,8 +44,13 @@ struct Batch {
   std::vector<Slice> expired, cancelled;
 };
 
-// Groups blocks into batches of one size class. Callers take turns, and each caller's blocks leave
-// oldest first. Owns no thread and never blocks. Thread-compatible: its owner serializes the calls.
+// Groups blocks into batches of one size class, and gives the callers who are waiting equal parts
+// of the engines' time. Owns no thread and never blocks. Thread-compatible: its owner serializes
+// the calls.
+//
+// This is start-time fair queueing. A flow, which is one caller's blocks of one class, has a tag
+// that grows by the time of each block that leaves. The lowest tag goes next, and a new flow starts
+// at the tag that was last served, so nobody saves up credit while away.
 class BatchQueue {
  public:
   // `clock` outlives the queue.
@@ -52,23 +61,21 @@ class BatchQueue {
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }
   bool has_full_batch() const { return NextReadyTime() == Time::min(); }
-  // The caller's load, over all classes.
-  int64_t BacklogOf(CallerId caller) const;
+  // These two may be read without the owner's lock.
+  int64_t load() const { return load_.load(std::memory_order_relaxed); }
+  bool full() const { return load() >= limits_.capacity; }
 
-  // Whether `caller` may add `load`. It may if the queue is empty or stays within `max_queued`.
-  // Past that there is a reserve of the same size, for callers who stay within their share of it.
-  bool HasRoom(CallerId caller, int64_t load) const;
-  int64_t LoadOf(SizeClass size_class, int64_t blocks) const {
-    return blocks * limits_.cost[static_cast<int>(size_class)];
-  }
-  // Does not ask HasRoom, so that work that was admitted once can come back.
+  bool IsWaiting(CallerId caller) const { return backlogs_.contains(caller); }
+  // Whether the caller's load is within its share.
+  bool HasRoom(CallerId caller) const;
+  // Takes any slice. What bounds the queue is that callers ask HasRoom before they read a request.
   void Push(SizeClass size_class, Slice slice);
 
   // When PopReady will next give a batch if nothing is pushed; Time::min() if one is full, and
   // Time::max() if the queue is empty.
   Time NextReadyTime() const;
   // Returns up to `max_size` blocks of a class that has a full batch or whose oldest job has waited
-  // `max_delay`, or with `at_once` of any class. Classes that are ready take turns.
+  // `max_delay`, or with `at_once` of any class.
   std::optional<Batch> PopReady(int max_size = std::numeric_limits<int>::max(),
                                 bool at_once = false);
 
@@ -81,33 +88,47 @@ class BatchQueue {
     Slice slice;
     Time arrival;
   };
-  struct Backlog {
-    std::deque<Entry> entries;
-    int64_t load = 0;
+  // Stays while it is empty but ahead, or a caller could shed its tag by sending a block at a time.
+  struct Flow {
+    std::deque<Entry> entries;  // Oldest first.
+    int64_t tag = 0;
   };
-  // What waits in one size class. A caller is in both containers or in neither.
+  struct Turn {
+    auto operator<=>(const Turn&) const = default;
+
+    int64_t tag;
+    uint64_t number;  // Equal tags go in the order in which they came.
+    CallerId caller;
+  };
+  // What waits in one size class.
   struct Lane {
-    absl::flat_hash_map<CallerId, Backlog> by_caller;
-    std::deque<CallerId> turns;
+    absl::flat_hash_map<CallerId, Flow> flows;
+    // One for each flow that is not empty.
+    std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
     int size = 0;
     Time oldest;  // The earliest arrival, if size > 0.
+  };
+  // What a caller has waiting, over all classes.
+  struct Backlog {
+    int64_t load = 0;
+    int flows = 0;
   };
 
   Time ReadyTime(int lane_index) const;
   void Fill(Lane& lane, int max_size, Time now, Batch& batch);
   // Moves up to `quota` live blocks, and the dead ones before them, to `batch`.
-  void TakeTurn(CallerId caller, Backlog& backlog, int quota, Time now, Batch& batch);
+  void TakeTurn(CallerId caller, Flow& flow, int quota, Time now, Batch& batch);
   // `blocks` is negative for those that leave.
-  void Account(SizeClass size_class, CallerId caller, Backlog& backlog, int blocks);
+  void Account(SizeClass size_class, Backlog& backlog, int blocks);
 
   BatchLimits limits_;
   const Clock& clock_;
   std::array<Lane, kSizeClasses> lanes_;
-  int next_lane_ = 0;
+  absl::flat_hash_map<CallerId, Backlog> backlogs_;
+  int64_t served_tag_ = 0;
+  uint64_t next_turn_ = 0;
   int size_ = 0;
-  int64_t load_ = 0;
-  // By how much single callers pass `max_queued`, so that one huge call leaves the reserve alone.
-  int64_t excess_ = 0;
+  std::atomic<int64_t> load_ = 0;
 };
 
 }  // namespace stampede

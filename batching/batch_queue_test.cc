@@ -33,9 +33,24 @@ class BatchQueueTest : public testing::Test {
     return blocks;
   }
 
+  // Pops batches until they have taken the engines `time`, and says how much each caller got.
+  std::map<CallerId, int64_t> TimeByCaller(int64_t time) {
+    std::map<CallerId, int64_t> times;
+    while (time > 0) {
+      const Batch batch = queue.PopReady().value();
+      const int64_t block_time = queue.limits().block_time[static_cast<int>(batch.size_class)];
+      for (const auto [caller, blocks] : BlocksByCaller(batch))
+        times[caller] += blocks * block_time;
+      time -= batch.size * block_time;
+    }
+    return times;
+  }
+
   FakeClock clock;
   CallerId gone = 0;
-  BatchQueue queue{{.batch_size = {8, 4, 4, 1}, .max_delay = 2ms, .max_queued = 64}, clock};
+  BatchQueue queue{
+      {.batch_size = {8, 4, 4, 1}, .max_delay = 2ms, .capacity = 64, .block_time = {1, 2, 2, 48}},
+      clock};
   std::deque<Job> jobs;
   std::deque<std::vector<Block>> storage;
 };
@@ -91,39 +106,63 @@ TEST_F(BatchQueueTest, SizeClassesDoNotMixAndTakeTurns) {
                                    Pair(SizeClass::kRsa2048, 8)));
 }
 
-TEST_F(BatchQueueTest, IsBoundedInBlocksButAnEmptyQueueTakesAnyCall) {
-  EXPECT_TRUE(queue.HasRoom(1, 4096));
-  Push(60);
-  EXPECT_TRUE(queue.HasRoom(1, 4));
-  EXPECT_FALSE(queue.HasRoom(1, 5));
-  Push(10);
-  EXPECT_TRUE(queue.HasRoom(1, 0));
-  EXPECT_FALSE(queue.HasRoom(1, 1));
-}
-
-TEST_F(BatchQueueTest, AnotherCallerKeepsItsShareBesideAHugeCall) {
-  Push(4096, 1);
-  EXPECT_TRUE(queue.HasRoom(2, 16));
-  EXPECT_FALSE(queue.HasRoom(2, 17));
-  Push(16, 2);
-  EXPECT_FALSE(queue.HasRoom(2, 1));
+TEST_F(BatchQueueTest, OneCallerMayFillIt) {
+  Push(63);
+  EXPECT_TRUE(queue.HasRoom(1));
+  Push(1);
+  EXPECT_FALSE(queue.HasRoom(1));
   queue.PopReady();
-  EXPECT_TRUE(queue.HasRoom(2, 4));
-  EXPECT_FALSE(queue.HasRoom(1, 1));
+  EXPECT_TRUE(queue.HasRoom(1));
 }
 
-TEST_F(BatchQueueTest, AHugeCallOfSeveralClassesLeavesTheReserveAlone) {
+TEST_F(BatchQueueTest, AnotherCallerKeepsAnEqualPartBesideAHugeCall) {
   Push(2048, 1);
   Push(2048, 1, Time::max(), SizeClass::kRsa3072);
-  EXPECT_TRUE(queue.HasRoom(2, 1));
-  EXPECT_FALSE(queue.HasRoom(1, 1));
+  EXPECT_TRUE(queue.HasRoom(2));
+  Push(31, 2);
+  EXPECT_TRUE(queue.HasRoom(2));
+  Push(1, 2);
+  EXPECT_FALSE(queue.HasRoom(2));
+  queue.PopReady();
+  EXPECT_TRUE(queue.HasRoom(2));
+  EXPECT_FALSE(queue.HasRoom(1));
 }
 
-TEST_F(BatchQueueTest, ManyCallersFillAtMostTwiceTheBound) {
-  for (CallerId caller = 1; caller < 1000; ++caller) {
-    if (queue.HasRoom(caller, 1)) Push(1, caller);
+TEST_F(BatchQueueTest, ACrowdPastTheCapacityGetsOneCallEach) {
+  for (CallerId caller = 1; caller <= 1000; ++caller) {
+    ASSERT_TRUE(queue.HasRoom(caller));
+    Push(1, caller);
   }
-  EXPECT_EQ(queue.size(), 128);
+  for (CallerId caller = 1; caller <= 1000; ++caller) ASSERT_FALSE(queue.HasRoom(caller));
+}
+
+TEST_F(BatchQueueTest, CallersGetEqualTimeWhateverTheirKeys) {
+  Push(100, 1, Time::max(), SizeClass::kLarger);
+  Push(1000, 2);
+  EXPECT_THAT(TimeByCaller(960), ElementsAre(Pair(1, 480), Pair(2, 480)));
+}
+
+TEST_F(BatchQueueTest, SeveralClassesEarnACallerNoMoreTime) {
+  Push(1000, 1, Time::max(), SizeClass::kRsa3072);
+  Push(1000, 1, Time::max(), SizeClass::kRsa4096);
+  Push(1000, 2);
+  EXPECT_THAT(TimeByCaller(960), ElementsAre(Pair(1, 480), Pair(2, 480)));
+}
+
+TEST_F(BatchQueueTest, ALateCallerHasSavedUpNothing) {
+  Push(2000, 1);
+  TimeByCaller(800);
+  Push(100, 2, Time::max(), SizeClass::kLarger);
+  // It starts level with the other's last batch of 8.
+  EXPECT_THAT(TimeByCaller(952), ElementsAre(Pair(1, 472), Pair(2, 480)));
+}
+
+TEST_F(BatchQueueTest, SendingOneBlockAtATimeEarnsNoMoreTime) {
+  Push(1000, 2);
+  for (int i = 0; i < 10; ++i) {
+    Push(1, 1, Time::max(), SizeClass::kLarger);
+    EXPECT_THAT(TimeByCaller(96), ElementsAre(Pair(1, 48), Pair(2, 48)));
+  }
 }
 
 TEST_F(BatchQueueTest, SingleCallGoesAheadOfAnotherCallersBacklog) {

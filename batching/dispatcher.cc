@@ -36,10 +36,12 @@ EngineQueue MakeQueue(EngineKind kind, const EngineSet& engines, const DispatchO
   const auto blocks_at = [](int64_t rate) {
     return static_cast<int>(std::clamp<int64_t>(rate / kQueuesPerSecond, 1, kLargestDefaultQueue));
   };
-  limits.max_queued = options.max_queue.value_or(blocks_at(rates[0]));
+  limits.capacity = options.max_queue.value_or(blocks_at(rates[0]));
   for (int c = 0; c < kSizeClasses; ++c) {
-    if (options.max_queue || rates[c] == 0) continue;
-    limits.cost[c] = std::max(1, limits.max_queued / blocks_at(rates[c]));
+    if (rates[c] == 0) continue;
+    limits.block_time[c] = std::max<int64_t>(1, std::nano::den / rates[c]);
+    if (!options.max_queue)
+      limits.block_load[c] = std::max(1, limits.capacity / blocks_at(rates[c]));
   }
   if (kind == EngineKind::kGpu) {
     limits.max_delay = options.max_batch_delay.value_or(kDefaultGpuDelay);
@@ -90,69 +92,46 @@ Dispatcher::Dispatcher(const EngineSet& engines, const DispatchOptions& options,
 Dispatcher::~Dispatcher() {
   std::vector<Job*> done;
   const std::lock_guard lock(mutex_);
-  admission_ = Admission::kDraining;
+  intake_ = Intake::kDraining;
   AbortQueued(done);
   completions_.Post(done);
   gpu_.Close();
   cpu_.Close();
 }
 
-Admission Dispatcher::Submit(Job& job) {
+bool Dispatcher::HasRoom(CallerId caller) const {
+  if (!gpu_.queue().full() && !cpu_.queue().full()) return true;
+  const std::lock_guard lock(mutex_);
+  return gpu_.queue().HasRoom(caller) && cpu_.queue().HasRoom(caller);
+}
+
+Intake Dispatcher::Submit(Job& job) {
   CHECK_GT(job.pending(), 0);
   const std::lock_guard lock(mutex_);
-  if (admission_ != Admission::kAccepted) return admission_;
-
+  if (intake_ != Intake::kOpen) return intake_;
   const bool trickle = Trickles(job);
-  const auto route = [&](int c) { return trickle ? EngineKind::kCpu : homes_[c]; };
-  int64_t gpu_load = 0, cpu_load = 0;
-  for (int c = 0; c < kSizeClasses; ++c) {
-    const auto size_class = static_cast<SizeClass>(c);
-    (route(c) == EngineKind::kGpu ? gpu_load : cpu_load) +=
-        QueueOf(route(c)).queue().LoadOf(size_class, std::ssize(job.blocks(size_class)));
-  }
-  if (!gpu_.queue().HasRoom(job.caller(), gpu_load) ||
-      !cpu_.queue().HasRoom(job.caller(), cpu_load)) {
-    crowded_ = true;
-    return Admission::kQueueFull;
-  }
-
   for (int c = 0; c < kSizeClasses; ++c) {
     const Slice slice = {&job, job.blocks(static_cast<SizeClass>(c))};
     if (slice.blocks.empty()) continue;
-    QueueOf(route(c)).queue().Push(static_cast<SizeClass>(c), slice);
-    QueueOf(route(c)).Wake();
+    EngineQueue& queue = QueueOf(trickle ? EngineKind::kCpu : homes_[c]);
+    queue.queue().Push(static_cast<SizeClass>(c), slice);
+    queue.Wake();
   }
-  return Admission::kAccepted;
+  return Intake::kOpen;
 }
 
 bool Dispatcher::Trickles(const Job& job) const {
-  if (!trickle_to_cpu_ || !cpu_.queue().HasRoom(job.caller(), job.pending())) return false;
+  if (!trickle_to_cpu_) return false;
   const int left_idle = cpu_.idle_threads() - cpu_.queue().size() - job.pending();
   if (gpu_.idle()) return left_idle >= 0;
-  // Under overload the GPUs' way is long: behind full batches, or through threads that are busy.
-  const bool passes = gpu_.queue().has_full_batch() || (Flooded() && job.caller() != flooder_);
   const int spare = std::max(1, cpu_.threads() / 4);  // The rest of the host feeds the GPUs.
-  return passes && left_idle >= cpu_.threads() - spare && gpu_.queue().BacklogOf(job.caller()) == 0;
-}
-
-void Dispatcher::NoteFlood(CallerId caller) {
-  flooder_ = caller;
-  flooded_until_ = clock_.Now() + kFloodMemory;
-}
-
-bool Dispatcher::accepting() const {
-  const std::lock_guard lock(mutex_);
-  return admission_ == Admission::kAccepted;
-}
-
-bool Dispatcher::PlainlyFull(CallerId caller, int64_t blocks) const {
-  const std::lock_guard lock(mutex_);
-  return admission_ == Admission::kAccepted && !QueueOf(homes_[0]).queue().HasRoom(caller, blocks);
+  return gpu_.queue().has_full_batch() && left_idle >= cpu_.threads() - spare &&
+         !gpu_.queue().IsWaiting(job.caller());
 }
 
 bool Dispatcher::Drain(Duration timeout) {
   std::unique_lock lock(mutex_);
-  if (admission_ == Admission::kAccepted) admission_ = Admission::kDraining;
+  if (intake_ == Intake::kOpen) intake_ = Intake::kDraining;
   for (EngineQueue* queue : {&gpu_, &cpu_}) {
     queue->queue().StopDelaying();
     queue->Wake();
@@ -165,13 +144,10 @@ bool Dispatcher::Drain(Duration timeout) {
   return false;
 }
 
-int Dispatcher::queued(EngineKind kind) const {
-  const std::lock_guard lock(mutex_);
-  return QueueOf(kind).queue().size();
-}
-
-int Dispatcher::max_queued(EngineKind kind) const {
-  return QueueOf(kind).queue().limits().max_queued;
+int Dispatcher::BlocksThatFill(SizeClass size_class) const {
+  const auto c = static_cast<int>(size_class);
+  const BatchLimits& limits = QueueOf(homes_[c]).queue().limits();
+  return limits.capacity / limits.block_load[c];
 }
 
 void Dispatcher::Feed(int engine_index) {
@@ -194,13 +170,12 @@ void Dispatcher::Feed(int engine_index) {
     Conclude(*batch, verdict, done);
     queue.Done();
     window.Leave(capacity, batch->size);
-    if (crowded() && gpu_.queue().empty() && cpu_.queue().empty()) crowded_ = false;
     const bool idle = gpu_.idle() && cpu_.idle();
     if (idle) went_idle_.notify_all();
-    // Waking another thread would be much of a lone call's latency, on an idle host or on a flooded
-    // one, and others can feed the engine.
+    // Waking another thread would be much of a lone call's latency, on an idle host or on one
+    // that the GPUs' backlog keeps busy, and others can feed the engine.
     const bool lone = done.size() == 1 && done[0]->size() == 1 && queue.idle_threads() > 1 &&
-                      (idle || (&queue == &cpu_ && Flooded()));
+                      (idle || (&queue == &cpu_ && gpu_.queue().has_full_batch()));
     lock.unlock();
     if (lone) {
       done[0]->Complete();
@@ -278,7 +253,7 @@ Dispatcher::Verdict Dispatcher::Lose(int engine_index, const absl::Status& cause
                                      const Batch& batch) {
   {
     const std::lock_guard lock(mutex_);
-    admission_ = Admission::kEngineLost;
+    intake_ = Intake::kEngineLost;
   }
   LOG(ERROR) << "Lost the engine on " << engines_[engine_index].info().device << ": " << cause;
   observer_.OnEngineLost(engine_index, cause);
@@ -298,7 +273,7 @@ void Dispatcher::Conclude(const Batch& batch, const Verdict& verdict, std::vecto
 void Dispatcher::AbortQueued(std::vector<Job*>& done) {
   aborting_ = true;
   const JobOutcome outcome =
-      admission_ == Admission::kEngineLost ? JobOutcome::kEngineLost : JobOutcome::kDrainTimedOut;
+      intake_ == Intake::kEngineLost ? JobOutcome::kEngineLost : JobOutcome::kDrainTimedOut;
   Settle(gpu_.queue().TakeAll(), outcome, done);
   Settle(cpu_.queue().TakeAll(), outcome, done);
 }

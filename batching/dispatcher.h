@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
@@ -32,7 +31,7 @@ struct DispatchOptions {
   // of a dearer size class.
   std::optional<int> max_queue;
   // A job that the idle CPU threads can take at one block each goes to them when they would answer
-  // sooner: while the GPUs have no work, and during other callers' backlog or flood.
+  // sooner: while the GPUs have no work, and during other callers' backlog.
   bool trickle_to_cpu = false;
   int completion_threads = 2;
   // An engine counts as lost once this many of its batches within FaultRecord::kMemory have held a
@@ -40,45 +39,37 @@ struct DispatchOptions {
   int retire_after_faults = 5;
 };
 
-enum class Admission : uint8_t { kAccepted, kQueueFull, kDraining, kEngineLost };
+// Whether a dispatcher takes jobs, or why not.
+enum class Intake : uint8_t { kOpen, kDraining, kEngineLost };
 
 // Runs jobs on the engines. The GPUs pull batches from one queue and the CPU from another, each
 // engine with as many threads as its `concurrency`. A block that fails its check is redone once, on
 // the CPU. Thread-safe.
 class Dispatcher {
  public:
-  static constexpr std::chrono::seconds kFloodMemory{1};
-
   // The references outlive the dispatcher.
   Dispatcher(const EngineSet& engines, const DispatchOptions& options, DispatchObserver& observer,
              const Clock& clock);
   // Aborts what waits, lets running batches end, and runs every completion.
   ~Dispatcher();
 
-  // Takes all of `job`, which has a block or more, or none of it, and never waits for an engine.
-  // The completion fires exactly once, on a thread of the dispatcher, if and only if it is
-  // accepted.
-  Admission Submit(Job& job);
+  // Whether the caller's work in each queue is within its share. Takes no lock unless one is full.
+  bool HasRoom(CallerId caller) const;
+  Intake intake() const { return intake_; }
 
-  // Says that work of `caller` was turned away before it came here, so that for kFloodMemory a
-  // short queue is no sign of a light load. Remembers only the last caller. Takes no lock.
-  void NoteFlood(CallerId caller);
-
-  // Whether a job has found a queue full since the queues were last empty. Takes no lock.
-  bool crowded() const { return crowded_.load(std::memory_order_relaxed); }
-  // False once it is draining or has lost an engine.
-  bool accepting() const;
-  // Whether Submit would now refuse `blocks` blocks even of the cheapest class, so that the
-  // submitter need not prepare them.
-  bool PlainlyFull(CallerId caller, int64_t blocks) const;
+  // Takes all of `job`, which has a block or more, and never waits for an engine. Unless the answer
+  // is kOpen it takes nothing. Otherwise the completion fires once, on a thread of the dispatcher.
+  Intake Submit(Job& job);
 
   // Refuses new jobs and waits for the accepted ones to run, without their batch delay. After
   // `timeout`, aborts those that still wait, and returns false.
   bool Drain(Duration timeout);
 
-  // In blocks.
-  int queued(EngineKind kind) const;
-  int max_queued(EngineKind kind) const;
+  // In the unit of BatchLimits::capacity, at which a queue is full.
+  int64_t load(EngineKind kind) const { return QueueOf(kind).queue().load(); }
+  int capacity(EngineKind kind) const { return QueueOf(kind).queue().limits().capacity; }
+  // How many blocks of one class fill the queue that takes them.
+  int BlocksThatFill(SizeClass size_class) const;
 
  private:
   // What came of a batch, for the part of the work that is done under the lock.
@@ -98,7 +89,6 @@ class Dispatcher {
   bool KeepsFailing(int engine_index);
   Verdict Lose(int engine_index, const absl::Status& cause, const Batch& batch);
 
-  bool Flooded() const { return clock_.Now() < flooded_until_.load(); }
   bool Trickles(const Job& job) const;  // Holds `mutex_`.
   // These hold `mutex_`, and add the jobs that they finish to `done`.
   void Conclude(const Batch& batch, const Verdict& verdict, std::vector<Job*>& done);
@@ -110,13 +100,10 @@ class Dispatcher {
   DispatchObserver& observer_;
   const Clock& clock_;
   std::array<EngineKind, kSizeClasses> homes_;
-  std::atomic<bool> crowded_ = false;  // Written under `mutex_`.
-  std::atomic<Time> flooded_until_ = Time::min();
-  std::atomic<CallerId> flooder_ = 0;
+  std::atomic<Intake> intake_ = Intake::kOpen;  // Written under `mutex_`.
 
   mutable std::mutex mutex_;
   EngineQueue gpu_, cpu_;
-  Admission admission_ = Admission::kAccepted;  // The answer to a job for which there is room.
   bool aborting_ = false;
   std::vector<RunWindow> windows_;   // By engine.
   std::vector<FaultRecord> faults_;  // By engine.

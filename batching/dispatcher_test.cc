@@ -46,6 +46,7 @@ struct TestJob {
     for (const KeyHandle* key : keys) {
       blocks.push_back(&job.Add(*key));
       std::ranges::fill(blocks.back()->input(), blocks.size());
+      blocks.back()->input().front() = 0;  // Below the modulus.
     }
   }
 
@@ -92,8 +93,7 @@ class DispatcherTest : public testing::Test {
     return handles.emplace_back(KeyHandle::Load(TestKey(p_bits, q_bits), *engines).value()).get();
   }
 
-  TestJob& Submit(const Keys& keys, Admission expected = Admission::kAccepted,
-                  Time deadline = Time::max()) {
+  TestJob& Submit(const Keys& keys, Intake expected = Intake::kOpen, Time deadline = Time::max()) {
     TestJob& job = jobs.emplace_back(keys, deadline);
     EXPECT_EQ(dispatcher->Submit(job.job), expected);
     return job;
@@ -240,7 +240,7 @@ TEST_F(DispatcherTest, OtherCallersPassABacklogOnAShareOfTheCpu) {
   Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
   const auto submit_as = [&](CallerId caller) -> TestJob& {
     TestJob& job = jobs.emplace_back(Keys{small}, Time::max(), caller);
-    EXPECT_EQ(dispatcher->Submit(job.job), Admission::kAccepted);
+    EXPECT_EQ(dispatcher->Submit(job.job), Intake::kOpen);
     return job;
   };
   OccupyGpu();
@@ -258,61 +258,45 @@ TEST_F(DispatcherTest, OtherCallersPassABacklogOnAShareOfTheCpu) {
   }
 }
 
-TEST_F(DispatcherTest, TricklesPastBusyGpusForAWhileAfterAFlood) {
-  Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
-  OccupyGpu();
-  dispatcher->NoteFlood(2);
-  clock.Advance(Dispatcher::kFloodMemory - 1ns);
-  EXPECT_THAT(Submit({small}).Engines(), Each(kCpu));
-  clock.Advance(1ns);
-  TestJob& later = Submit({small});
-  gpus[0]->Release();
-  EXPECT_THAT(later.Engines(), Each(kGpu));
-}
-
-TEST_F(DispatcherTest, TheFloodsOwnCallerDoesNotTrickle) {
-  Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
-  OccupyGpu();
-  dispatcher->NoteFlood(1);
-  TestJob& job = Submit({small});
-  gpus[0]->Release();
-  EXPECT_THAT(job.Engines(), Each(kGpu));
-}
-
-TEST_F(DispatcherTest, InAFloodATrickledJobNeedsNoCompletionThread) {
+TEST_F(DispatcherTest, AJobThatPassesABacklogNeedsNoCompletionThread) {
   Start({.max_batch_delay = 0s, .trickle_to_cpu = true, .completion_threads = 0});
   OccupyGpu();
-  dispatcher->NoteFlood(2);
-  EXPECT_EQ(Submit({small}).outcome.wait_for(30s), std::future_status::ready);
+  Submit(Keys(8, small));
+  TestJob& passing = jobs.emplace_back(Keys{small}, Time::max(), 2);
+  ASSERT_EQ(dispatcher->Submit(passing.job), Intake::kOpen);
+  EXPECT_EQ(passing.outcome.wait_for(30s), std::future_status::ready);
   gpus[0]->Release();
 }
 
-TEST_F(DispatcherTest, FullQueueRefusesAWholeJob) {
+TEST_F(DispatcherTest, FullQueueLeavesItsCallerNoRoomButStillTakesWhatWasRead) {
   Start({.max_batch_delay = 0s, .max_queue = 5});
   OccupyGpu();
-  Submit(Keys(3, small));
-  TestJob& refused = Submit({large, small, small, medium}, Admission::kQueueFull);
-  Submit(Keys(2, small));
-  EXPECT_EQ(dispatcher->queued(kGpu), 5);
+  Submit({small, small, medium, medium});
+  EXPECT_TRUE(dispatcher->HasRoom(1));
+  Submit({small});
+  EXPECT_EQ(dispatcher->load(kGpu), 5);
+  EXPECT_FALSE(dispatcher->HasRoom(1));
+  EXPECT_TRUE(dispatcher->HasRoom(2));
+  TestJob& overshoot = Submit({small, medium});
   gpus[0]->Release();
-  dispatcher.reset();
-  EXPECT_EQ(refused.outcome.wait_for(0s), std::future_status::timeout);
-  EXPECT_THAT(cpu->batch_sizes(), IsEmpty());
+  EXPECT_THAT(overshoot.Engines(), Each(kGpu));
 }
 
 TEST_F(DispatcherTest, DefaultQueueHoldsFewerBlocksOfADearerClass) {
   Start({.max_batch_delay = 0s});
-  ASSERT_EQ(dispatcher->max_queued(kGpu), 100'000);
+  ASSERT_EQ(dispatcher->capacity(kGpu), 100'000);
+  ASSERT_EQ(dispatcher->BlocksThatFill(SizeClass::kRsa3072), 50'000);
   OccupyGpu();
-  for (int i = 0; i < 50; ++i) Submit(Keys(1000, medium));
-  EXPECT_FALSE(dispatcher->crowded());
-  Submit({small}, Admission::kQueueFull);
-  EXPECT_TRUE(dispatcher->crowded());
-  EXPECT_TRUE(dispatcher->PlainlyFull(1, 1));
-  EXPECT_FALSE(dispatcher->PlainlyFull(2, 1));
+  for (int i = 0; i < 49; ++i) Submit(Keys(1000, medium));
+  Submit(Keys(999, medium));
+  EXPECT_TRUE(dispatcher->HasRoom(1));
+  Submit({medium});
+  EXPECT_EQ(dispatcher->load(kGpu), dispatcher->capacity(kGpu));
+  EXPECT_FALSE(dispatcher->HasRoom(1));
+  EXPECT_TRUE(dispatcher->HasRoom(2));
   gpus[0]->Release();
   EXPECT_TRUE(dispatcher->Drain(1h));
-  EXPECT_FALSE(dispatcher->crowded());
+  EXPECT_TRUE(dispatcher->HasRoom(1));
 }
 
 TEST_F(DispatcherTest, EngineIsRetiredAtItsFifthFaultyBatchWithinTenMinutes) {
@@ -330,7 +314,7 @@ TEST_F(DispatcherTest, EngineIsRetiredAtItsFifthFaultyBatchWithinTenMinutes) {
 TEST_F(DispatcherTest, ExpiredAndCancelledJobsNeverRun) {
   Start({.max_batch_delay = 0s});
   OccupyGpu();
-  TestJob& expired = Submit(Keys(2, small), Admission::kAccepted, clock.Now() + 1s);
+  TestJob& expired = Submit(Keys(2, small), Intake::kOpen, clock.Now() + 1s);
   TestJob& cancelled = Submit(Keys(3, small));
   cancelled.cancelled = true;
   clock.Advance(1s);
@@ -376,18 +360,18 @@ TEST_F(DispatcherTest, LostEngineAbortsEveryWaitingJobAndRefusesNewOnes) {
   EXPECT_EQ(running.outcome.get(), JobOutcome::kEngineLost);
   EXPECT_EQ(waiting.outcome.get(), JobOutcome::kEngineLost);
   EXPECT_EQ(counts.lost_engine, 1);
-  Submit({large}, Admission::kEngineLost);
-  EXPECT_FALSE(dispatcher->accepting());
+  Submit({large}, Intake::kEngineLost);
+  EXPECT_EQ(dispatcher->intake(), Intake::kEngineLost);
 }
 
 TEST_F(DispatcherTest, DrainRunsWhatWasAcceptedAndRefusesTheRest) {
   Start({.max_batch_delay = 1h});
   TestJob& job = Submit({small});
-  EXPECT_TRUE(dispatcher->accepting());
+  EXPECT_EQ(dispatcher->intake(), Intake::kOpen);
   EXPECT_TRUE(dispatcher->Drain(1h));
   job.Engines();
-  Submit({small}, Admission::kDraining);
-  EXPECT_FALSE(dispatcher->accepting());
+  Submit({small}, Intake::kDraining);
+  EXPECT_EQ(dispatcher->intake(), Intake::kDraining);
 }
 
 TEST_F(DispatcherTest, DrainOutOfTimeAbortsWhatStillWaits) {
@@ -411,7 +395,7 @@ TEST_F(DispatcherTest, SlowCompletionDoesNotHoldUpTheEngine) {
       });
   slow.Reserve(1, kMaxModulusSize);
   slow.Add(*small);
-  ASSERT_EQ(dispatcher->Submit(slow), Admission::kAccepted);
+  ASSERT_EQ(dispatcher->Submit(slow), Intake::kOpen);
   entered.get_future().wait();
   Submit({small}).Engines();
   released.set_value();
@@ -429,7 +413,7 @@ TEST_F(DispatcherTest, EveryJobCompletesExactlyOnceAmidFaultsAndCancellations) {
         Keys keys(1 + round % 20);
         for (size_t i = 0; i < keys.size(); ++i) keys[i] = mixed[(round + i) % mixed.size()];
         TestJob job(keys, Time::max(), caller);
-        ASSERT_EQ(dispatcher->Submit(job.job), Admission::kAccepted);
+        ASSERT_EQ(dispatcher->Submit(job.job), Intake::kOpen);
         if (round % 7 == 0) {
           job.cancelled = true;
           EXPECT_THAT(job.outcome.get(), testing::AnyOf(JobOutcome::kRan, JobOutcome::kCancelled));

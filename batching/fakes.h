@@ -45,7 +45,7 @@ class FakeEngine final : public Engine {
     CHECK_GT(capacity(key.size_class()).batch_size, 0);
     auto resident = std::make_unique<Key>();
     resident->engine = this;
-    resident->size = key.public_key().size();
+    resident->modulus.assign(key.public_key().modulus().begin(), key.public_key().modulus().end());
     resident->size_class = key.size_class();
     return resident;
   }
@@ -61,9 +61,11 @@ class FakeEngine final : public Engine {
       const auto& key = *static_cast<const Key*>(operation.key);
       CHECK(key.engine == this);
       CHECK(key.size_class == static_cast<const Key*>(batch[0].key)->size_class);
+      const ByteView input(operation.input, key.modulus.size());
+      CHECK(std::ranges::lexicographical_compare(input, key.modulus));
       ways_.push_back(operation.way);
-      std::copy_n(operation.input, key.size, operation.output);
-      operation.verified = operation.input[key.size - 1] != faulty_last_byte_;
+      std::ranges::copy(input, operation.output);
+      operation.verified = input.back() != faulty_last_byte_;
     }
     return absl::OkStatus();
   }
@@ -91,7 +93,7 @@ class FakeEngine final : public Engine {
  private:
   struct Key : ResidentKey {
     const Engine* engine;
-    size_t size;
+    Bytes modulus;
     SizeClass size_class;
   };
 

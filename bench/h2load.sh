@@ -21,12 +21,13 @@ batch_request() {
   for ((i = 0; i < $2; ++i)); do printf '%s%032d' "$item" $i; done
 }
 
-# Prints the microsecond, and the items that the server has so far completed and failed in batches.
+# Prints the microsecond, the items that batches have so far had signed, and the batches that failed.
 batch_counts() {
   http_get /metrics | awk -v now="${EPOCHREALTIME/./}" '
-    /^stampede_operations_total/ { items[/code="OK"/] += $NF }
-    /^stampede_requests_total.*method="Sign"/ { items[/code="OK"/] -= $NF }
-    END { printf "%s %.0f %.0f\n", now, items[1], items[0] }'
+    /^stampede_requests_total.*method="BatchSign"/ { calls[/code="OK"/] += $NF }
+    /^stampede_operations_total.*code="OK"/ { items += $NF }
+    /^stampede_requests_total.*code="OK".*method="Sign"/ { items -= $NF }
+    END { printf "%s %.0f %.0f\n", now, items, calls[0] }'
 }
 
 # usage: h2load_row NAME KEY ITEMS_PER_CALL [ITEMS_PER_SECOND]
@@ -52,7 +53,7 @@ h2load_row() {
     succeeded = $5 - $2
     printf "{\"row\": \"%s\", \"batch\": %d, \"offered_items_per_second\": %s, ", name, batch, offered
     printf "\"items_per_second\": %.0f, \"succeeded\": %.0f, \"failed\": %.0f}\n",
-      succeeded * 1e6 / ($4 - $1), succeeded, $6 - $3
+      succeeded * 1e6 / ($4 - $1), succeeded, ($6 - $3) * batch
     exit succeeded <= 0
   }' <<<"$before $after"
 }

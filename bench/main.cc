@@ -10,7 +10,7 @@
 #include "bench/keys.h"
 #include "bench/sweep.h"
 #include "proto/version.h"
-#include "server/engines.h"
+#include "server/app/engines.h"
 
 namespace stampede::bench {
 namespace {

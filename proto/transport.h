@@ -10,9 +10,7 @@ namespace stampede {
 // another thread, which adds a fifth to a lone call's latency. The environment can overrule this.
 // Call it first in main, before there are other threads.
 inline void PreferGrpcPollers() {
-  setenv("GRPC_EXPERIMENTS",
-         "-event_engine_client,-event_engine_listener,-event_engine_secure_endpoint",
-         /*overwrite=*/0);
+  setenv("GRPC_EXPERIMENTS", "-event_engine_client,-event_engine_listener", /*overwrite=*/0);
 }
 
 // gRPC's threads go on closing TLS connections while a program exits, so OpenSSL must not tear

@@ -286,6 +286,10 @@ TEST_F(ApiTest, HealthAndReflectionKnowTheSigner) {
                          "\x22\x19stampede.v1.SignerService")
                   .reply,
               HasSubstr("BatchSignRequest"));
+  // Field 7 is list_services.
+  EXPECT_THAT(
+      client->Call("/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", "\x3a\x01*").reply,
+      testing::AllOf(HasSubstr("stampede.v1.SignerService"), HasSubstr("grpc.health.v1.Health")));
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 #include "absl/time/clock.h"
 #include "cpu/cpu_engine.h"
 #include "rsa/test_keys.h"
-#include "server/serve.h"
+#include "server/app/serve.h"
 #include "tests/server_fixture.h"
 #include "tests/slow_call.h"
 #include "tests/unread_calls.h"
@@ -120,11 +120,11 @@ TEST_F(LifecycleTest, FullQueueRefusesAndShutdownFinishesWhatWasAccepted) {
   Start({"--max-queue", "2", "--max-batch-delay", "1h"});
   std::future<Outcome> first = SignInBackground(*client, 1);
   AwaitMetric(kQueueDepth, 1);
-  EXPECT_THAT(SignInBackground(*client, 2).get(),
-              FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
-  EXPECT_EQ(Metric(R"(refused_items_total{reason="queue_full"})"), 2);
   std::future<Outcome> second = SignInBackground(*client, 1);
   AwaitMetric(kQueueDepth, 2);
+  EXPECT_THAT(SignInBackground(*client, 1).get(),
+              FailsWith(grpc::RESOURCE_EXHAUSTED, "QUEUE_FULL"));
+  EXPECT_EQ(Metric(R"(refused_requests_total{reason="queue_full"})"), 1);
 
   EXPECT_EQ(server->Stop(SIGTERM), 0) << server->Log();
   for (const Outcome& outcome : {first.get(), second.get()}) {
@@ -232,8 +232,9 @@ class EngineTroubleTest : public testing::Test {
     // A socket's path is limited to 107 bytes, which a test's own folder can exceed.
     const std::filesystem::path socket = absl::StrCat("/tmp/stampede-test-", getpid());
     served = std::async(std::launch::async, [=, this] {
-      return Serve({{.key_folders = {keys}}, {.unix_path = socket}, {.host = "127.0.0.1"}, {}},
-                   *engines);
+      return Serve(
+          {{.key_folders = {keys}}, {.address = {.unix_path = socket}}, {.host = "127.0.0.1"}, {}},
+          *engines);
     });
     do {
       ASSERT_EQ(served.wait_for(std::chrono::milliseconds(5)), std::future_status::timeout);

@@ -1,7 +1,9 @@
 #include "tests/server_fixture.h"
 
 #include <arpa/inet.h>
+#include <dlfcn.h>
 #include <grpcpp/generic/generic_stub.h>
+#include <netinet/tcp.h>
 #include <openssl/evp.h>
 #include <openssl/rsa.h>
 #include <sys/socket.h>
@@ -45,18 +47,24 @@ RawClient::RawClient(const std::string& address,
   channel_ = grpc::CreateCustomChannel(address, credentials, arguments);
 }
 
+std::string RawClient::PathOf(const std::string& method) {
+  return absl::StrContains(method, '/') ? method : "/stampede.v1.SignerService/" + method;
+}
+
+void RawClient::Authorize(grpc::ClientContext& context) const {
+  for (const std::string& value : authorization_) context.AddMetadata("authorization", value);
+}
+
 Outcome RawClient::Call(const std::string& method, const std::string& request,
                         absl::Duration timeout) const {
   grpc::ClientContext context;
   context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
-  for (const std::string& value : authorization_) context.AddMetadata("authorization", value);
+  Authorize(context);
   const grpc::Slice slice(request);
   const grpc::ByteBuffer in(&slice, 1);
   grpc::ByteBuffer out;
   const auto done = std::make_shared<std::promise<grpc::Status>>();
-  const std::string path =
-      absl::StrContains(method, '/') ? method : "/stampede.v1.SignerService/" + method;
-  grpc::GenericStub(channel_).UnaryCall(&context, path, {}, &in, &out,
+  grpc::GenericStub(channel_).UnaryCall(&context, PathOf(method), {}, &in, &out,
                                         [done](const grpc::Status& s) { done->set_value(s); });
   return OutcomeOf(done->get_future().get(), context, out);
 }
@@ -78,6 +86,12 @@ v1::SignRequest SignRequestFor(const std::string& key, const std::string& messag
 v1::BatchSignRequest Repeated(const v1::SignRequest& request, int count) {
   v1::BatchSignRequest batch;
   for (int i = 0; i < count; ++i) *batch.add_requests() = request;
+  return batch;
+}
+
+std::string EmptyItems(int count) {
+  std::string batch;
+  for (int i = 0; i < count; ++i) batch.append("\x0a\x00", 2);
   return batch;
 }
 
@@ -133,12 +147,20 @@ Socket::Socket(const std::string& address) : fd_(socket(AF_INET, SOCK_STREAM | S
       .sin_port = htons(std::stoi(address.substr(address.rfind(':') + 1))),
       .sin_addr = {htonl(INADDR_LOOPBACK)}};
   PCHECK(connect(fd_, reinterpret_cast<const sockaddr*>(&loopback), sizeof(loopback)) == 0);
+  const int on = 1;
+  setsockopt(fd_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 }
 
 Socket::~Socket() { close(fd_); }
 
 void Socket::Send(std::string_view bytes) const {
   send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
+}
+
+std::string Socket::Read(size_t size) const {
+  std::string bytes(size, '\0');
+  PCHECK(size == 0 || recv(fd_, bytes.data(), size, MSG_WAITALL) == std::ssize(bytes));
+  return bytes;
 }
 
 std::string Socket::ReadAll() const {
@@ -149,7 +171,7 @@ std::string Socket::ReadAll() const {
   return bytes;
 }
 
-// cpp-httplib's client would take longer to compile than all these tests take to run.
+// An HTTP library's client would take longer to compile than all these tests take to run.
 std::string ServerFixture::HttpGet(const std::string& path, const std::string& headers) const {
   const Socket connection(server->http_address());
   connection.Send(absl::StrCat("GET ", path, " HTTP/1.0\r\n", headers, "\r\n"));
@@ -163,6 +185,12 @@ int ServerFixture::PeakMebibytes() const {
   int kibibytes = 0;
   status >> kibibytes;
   return kibibytes >> 10;
+}
+
+void ServerFixture::ExpectGrowthBelow(int mebibytes, int peak_before) const {
+  const bool sanitized = dlsym(RTLD_DEFAULT, "__asan_init") != nullptr;
+  if (sanitized) GTEST_SKIP() << "memory is not measured under ASan";
+  EXPECT_LT(PeakMebibytes() - peak_before, mebibytes);
 }
 
 double ServerFixture::Metric(const std::string& series) const {

@@ -42,6 +42,9 @@ class RawClient {
                      std::vector<std::string> authorization = {});
 
   // A `method` with no slash is the signer's.
+  static std::string PathOf(const std::string& method);
+  void Authorize(grpc::ClientContext& context) const;
+
   Outcome Call(const std::string& method, const std::string& request,
                absl::Duration timeout = absl::Seconds(60)) const;
   Outcome Call(const std::string& method, const google::protobuf::MessageLite& request,
@@ -75,6 +78,8 @@ const PrivateKey& WrapKey();    // "wrap": decrypts with both paddings.
 // PKCS#1 v1.5 with SHA-256.
 v1::SignRequest SignRequestFor(const std::string& key, const std::string& message = "hello");
 v1::BatchSignRequest Repeated(const v1::SignRequest& request, int count);
+// The bytes of a batch of `count` empty items.
+std::string EmptyItems(int count);
 // A BatchSign of `items` of those requests. `caller` outlives the result.
 std::future<Outcome> SignInBackground(const RawClient& caller, int items,
                                       const std::string& key = "jwt");
@@ -97,6 +102,8 @@ class Socket {
 
   // The peer may have hung up.
   void Send(std::string_view bytes) const;
+  // The peer must not hang up.
+  std::string Read(size_t size) const;
   // Until the peer hangs up.
   std::string ReadAll() const;
 
@@ -118,6 +125,8 @@ class ServerFixture : public testing::Test {
   void AwaitMetric(const std::string& series, double value) const;
   // The most memory that the server has had resident.
   int PeakMebibytes() const;
+  // Skips under ASan, which keeps freed memory aside.
+  void ExpectGrowthBelow(int mebibytes, int peak_before) const;
 
   std::unique_ptr<ServerProcess> server;
   std::unique_ptr<RawClient> client;

@@ -12,12 +12,13 @@
 
 namespace stampede {
 
-// A call to the signer whose headers have been sent, and whose request follows later or never.
+// A call whose headers have been sent, and whose request follows later or never.
 class SlowCall {
  public:
   SlowCall(const RawClient& client, const std::string& method) : stub_(client.channel()) {
     context_.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(60));
-    stream_ = stub_.PrepareCall(&context_, "/stampede.v1.SignerService/" + method, &events_);
+    client.Authorize(context_);
+    stream_ = stub_.PrepareCall(&context_, RawClient::PathOf(method), &events_);
     stream_->StartCall(this);
     CHECK(AwaitEvent());
   }
@@ -32,6 +33,16 @@ class SlowCall {
   void EndWithoutRequest() {
     stream_->WritesDone(this);
     AwaitEvent();
+  }
+
+  // The next of a stream's replies.
+  std::string ReadReply() {
+    grpc::ByteBuffer reply;
+    stream_->Read(&reply, this);
+    AwaitEvent();
+    grpc::Slice bytes;
+    reply.DumpToSingleSlice(&bytes);
+    return {bytes.begin(), bytes.end()};
   }
 
   Outcome Await() {

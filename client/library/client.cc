@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -30,7 +31,8 @@ std::string Serialize(const google::protobuf::MessageLite& request) {
   const size_t size = request.ByteSizeLong();
   std::string bytes(1 + CodedOutputStream::VarintSize64(size) + size, '\x0a');
   auto* body = reinterpret_cast<uint8_t*>(&bytes[1]);
-  request.SerializeWithCachedSizesToArray(CodedOutputStream::WriteVarint64ToArray(size, body));
+  std::ignore =
+      request.SerializeWithCachedSizesToArray(CodedOutputStream::WriteVarint64ToArray(size, body));
   return bytes;
 }
 

@@ -56,8 +56,8 @@ TEST_F(CallersTest, NoIdentityMayOnlyAskForHealth) {
   EXPECT_EQ(Caller().Call("/grpc.health.v1.Health/Check", "").reply, "\x08\x01");  // SERVING.
 }
 
-TEST_F(CallersTest, NoIdentityGetsABatchRefusedBeforeItIsSent) {
-  for (const char* method : {"BatchSign", "BatchDecrypt", "BatchBlindSign"}) {
+TEST_F(CallersTest, NoIdentityGetsEveryCallRefusedBeforeItIsSent) {
+  for (const auto& [method, request] : RequestForEachRpc()) {
     EXPECT_THAT(SlowCall(Caller(), method).Await(),
                 FailsWith(grpc::UNAUTHENTICATED, "UNAUTHENTICATED"));
   }

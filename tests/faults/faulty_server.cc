@@ -7,7 +7,7 @@
 
 #include "engine/device/device_engine.h"
 #include "gpu/tests/platforms.h"
-#include "server/program.h"
+#include "server/app/program.h"
 #include "tests/faults/faulty_device.h"
 
 namespace stampede {

@@ -9,8 +9,8 @@
 #include "keystore/formats/policy_edit.h"
 #include "keystore/formats/policy_file.h"
 #include "rsa/test_keys.h"
-#include "server/access/access_file.h"
-#include "server/access/rules.h"
+#include "server/auth/access_file.h"
+#include "server/auth/rules.h"
 #include "tests/fuzz/target.h"
 
 namespace stampede::fuzz {
@@ -91,7 +91,8 @@ bool RunAccess(std::string_view input) {
   for (const Rule& rule : *parsed) {
     CHECK(!rule.identity.empty() && !rule.keys.empty() && !rule.permissions.empty());
     if (rule.token) continue;
-    const auto grants = rules.ForCertificate({&rule.identity, 1}, {&rule.identity, 1});
+    const auto grants =
+        rules.ForCertificate({&rule.identity, 1}, {&rule.identity, 1}, absl::InfiniteFuture());
     for (const Permission permission : rule.permissions) {
       CHECK(grants->Allows(permission, rule.keys.front()));
       CHECK(grants->Allows(permission, rule.keys.back()));

@@ -1,15 +1,17 @@
-// The private operations' requests: the decoder alone, and a whole call with no engine.
+// The private operations' requests: our decoder against protobuf's, and a whole call.
 #include <algorithm>
 #include <iterator>
-#include <memory>
+#include <optional>
 
 #include "absl/log/check.h"
 #include "absl/log/globals.h"
-#include "cpu/cpu_engine.h"
+#include "google/protobuf/empty.pb.h"
+#include "proto/wire_limits.h"
 #include "rsa/test_keys.h"
-#include "server/call.h"
-#include "server/operations.h"
-#include "server/wire.h"
+#include "server/core/errors.h"
+#include "server/core/operations.h"
+#include "server/core/test_rig.h"
+#include "server/frontends/grpc/wire.h"
 #include "stampede/v1/signer.pb.h"
 #include "tests/fuzz/target.h"
 
@@ -58,125 +60,151 @@ std::vector<std::string> RequestSeeds() {
     seeds.push_back(batch.SerializeAsString());
   }
   std::ranges::copy(Requests(), std::back_inserter(seeds));
+  // With groups, and with a tag and a length of five bytes.
+  seeds.push_back(seeds.front() + "\x7b\x0a\x01x\x73\x74\x7c");
+  seeds.push_back(seeds.back() + "\xfa\x80\x80\x80\x01" + std::string("\x81\x80\x80\x80\0x", 6));
   return seeds;
 }
 
-bool HasGroup(const google::protobuf::UnknownFieldSet& fields) {
-  for (int i = 0; i < fields.field_count(); ++i) {
-    if (fields.field(i).type() == google::protobuf::UnknownField::TYPE_GROUP) return true;
-  }
-  return false;
+template <class Enum>
+int NumberOf(std::optional<Enum> value) {
+  return value ? ToWire(*value) : 0;
 }
 
-// Whatever the generated parser reads, groups aside, ours reads alike. Ours takes more: a string
-// that is not UTF-8 is only a key that does not exist.
-template <class Request, class Fields>
-bool BothDecode(std::string_view input, Request& request, Fields& fields) {
-  const absl::Status status = Decode(AsBytes(input), fields);
+bool IsWellFormed(std::string_view input) {
+  return google::protobuf::Empty().ParseFromString(input);
+}
+
+bool HasKnownEnums(const v1::BlindSignRequest& /*request*/) { return true; }
+bool HasKnownEnums(const v1::SignRequest& request) {
+  return v1::Padding_IsValid(request.padding()) && v1::Hash_IsValid(request.hash());
+}
+bool HasKnownEnums(const v1::DecryptRequest& request) {
+  return v1::Padding_IsValid(request.padding()) && v1::Hash_IsValid(request.hash()) &&
+         v1::Hash_IsValid(request.mgf1_hash());
+}
+
+// The two parsers refuse the same framing, and read the rest alike. Only a string that is not UTF-8
+// parts them: to ours it is a key that does not exist.
+template <class Request, class Item>
+bool BothDecode(std::string_view input, Request& request, Item& item) {
+  PerItem<Item> items;
+  PerItem<ItemResult> results;
+  CHECK_OK(DecodeRequest(Shape::kSingle, AsBytes(input), items, results));
+  CHECK_EQ(ReasonOf(results[0].status) != reason::kMalformedRequest.name, IsWellFormed(input));
   if (!request.ParseFromString(input)) return false;
-  CHECK_EQ(status.ok(), !HasGroup(request.unknown_fields()));
-  if (!status.ok()) return false;
-  CHECK_EQ(fields.key, request.key());
-  CHECK_EQ(fields.key_version, request.key_version());
-  CHECK_EQ(fields.kid, request.kid());
-  return true;
+  CHECK_EQ(results[0].status.ok(), HasKnownEnums(request));
+  item = items[0];
+  CHECK_EQ(item.key, request.key());
+  CHECK_EQ(item.key_version, request.key_version());
+  CHECK_EQ(item.kid, request.kid());
+  return results[0].status.ok();
 }
 
 bool RunWire(std::string_view input) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);  // The parser logs each bad string.
   bool accepted = false;
   v1::SignRequest sign;
-  if (SignFields fields; BothDecode(input, sign, fields)) {
-    CHECK(fields.padding == sign.padding() && fields.hash == sign.hash());
-    CHECK_EQ(fields.input_case == SignFields::Input::kDigest, sign.has_digest());
-    CHECK_EQ(fields.input_case == SignFields::Input::kMessage, sign.has_message());
-    CHECK_EQ(AsText(fields.input), sign.digest() + sign.message());
-    CHECK_EQ(fields.salt_length.has_value(), sign.has_salt_length());
-    CHECK_EQ(fields.salt_length.value_or(0), sign.salt_length());
+  if (SignItem item; BothDecode(input, sign, item)) {
+    CHECK(NumberOf(item.padding) == sign.padding() && NumberOf(item.hash) == sign.hash());
+    CHECK_EQ(item.input_case == SignItem::Input::kDigest, sign.has_digest());
+    CHECK_EQ(item.input_case == SignItem::Input::kMessage, sign.has_message());
+    CHECK_EQ(AsText(item.input), sign.digest() + sign.message());
+    CHECK_EQ(item.salt_length.has_value(), sign.has_salt_length());
+    CHECK_EQ(item.salt_length.value_or(0), sign.salt_length());
     accepted = true;
   }
   v1::DecryptRequest decrypt;
-  if (DecryptFields fields; BothDecode(input, decrypt, fields)) {
-    CHECK(fields.padding == decrypt.padding() && fields.hash == decrypt.hash() &&
-          fields.mgf1_hash == decrypt.mgf1_hash());
-    CHECK_EQ(AsText(fields.ciphertext), decrypt.ciphertext());
-    CHECK_EQ(AsText(fields.label), decrypt.label());
+  if (DecryptItem item; BothDecode(input, decrypt, item)) {
+    CHECK(NumberOf(item.padding) == decrypt.padding() && NumberOf(item.hash) == decrypt.hash() &&
+          NumberOf(item.mgf1_hash) == decrypt.mgf1_hash());
+    CHECK_EQ(AsText(item.ciphertext), decrypt.ciphertext());
+    CHECK_EQ(AsText(item.label), decrypt.label());
     accepted = true;
   }
   v1::BlindSignRequest blind;
-  if (BlindSignFields fields; BothDecode(input, blind, fields)) {
-    CHECK_EQ(AsText(fields.blinded_message), blind.blinded_message());
+  if (BlindSignItem item; BothDecode(input, blind, item)) {
+    CHECK_EQ(AsText(item.blinded_message), blind.blinded_message());
     accepted = true;
   }
-  PerItem<ByteView> items;
-  const absl::Status split = SplitBatch(AsBytes(input), items);
+  PerItem<SignItem> items;
+  PerItem<ItemResult> results;
+  const absl::Status split = DecodeRequest(Shape::kBatch, AsBytes(input), items, results);
+  CHECK_EQ(ReasonOf(split) != reason::kMalformedRequest.name, IsWellFormed(input));
   if (v1::BatchSignRequest batch; batch.ParseFromString(input)) {
-    CHECK_EQ(split.ok(), !batch.requests().empty() && !HasGroup(batch.unknown_fields()));
+    CHECK_EQ(split.ok(), !batch.requests().empty() && batch.requests_size() <= kMaxBatchItems);
     if (split.ok()) CHECK_EQ(std::ssize(items), batch.requests_size());
+    for (size_t i = 0; i < items.size(); ++i) {
+      CHECK_EQ(results[i].status.ok(), HasKnownEnums(batch.requests(i)));
+    }
   }
   return accepted || split.ok();
 }
 
 // A key for each purpose, named after it, with two sizes and a disabled version.
-std::shared_ptr<const KeySet> MakeKeys() {
-  static const EngineSet kEngines{std::make_unique<CpuEngine>(1), {}};
+std::vector<StoredKey> Keys() {
   const std::vector<StoredVersion> versions = {{1, true, TestKey(1024, 1024), "kid1"},
                                                {2, true, TestKey(1025, 1024), "kid2"},
                                                {3, false, TestKey(1023, 1024), "kid3"}};
-  KeyHandles handles;
-  for (const StoredVersion& version : versions) {
-    handles[version.key.get()] = KeyHandle::Load(version.key, kEngines).value();
-  }
   std::vector<StoredKey> keys;
   for (const Purpose purpose : {Purpose::kBlindSign, Purpose::kDecrypt, Purpose::kSign}) {
     Policy policy = Policy::Default(purpose);
     if (purpose == Purpose::kDecrypt) policy.paddings = {Padding::kPkcs1v15, Padding::kOaep};
     keys.push_back({PurposeName(purpose), policy, 1, versions});
   }
-  return std::make_shared<KeySet>(std::make_shared<Snapshot>(std::move(keys)), handles);
+  return keys;
 }
 
-// Returns how many blocks the call would give an engine. Each comes back as it went, so the input
-// also chooses what is unpadded.
+// The gRPC front end's part of a call, without gRPC.
 template <class Operation>
-int Serve(Shape shape, const std::shared_ptr<const KeySet>& keys, std::string_view input) {
-  Call<Operation> call(shape, keys, *Grants::Everything());
-  Job job(0, Time::max(), nullptr, nullptr);
-  if (const absl::Status status = call.Prepare(AsBytes(input), job); !status.ok()) {
-    CheckMessage(status);
-    return 0;
-  }
-  for (int size_class = 0; size_class < kSizeClasses; ++size_class) {
-    for (Block& block : job.blocks(static_cast<SizeClass>(size_class))) {
-      CHECK(block.key->key().public_key().IsValidInput(block.input()));
-      std::ranges::copy(block.input(), block.output().begin());
-      block.verified = true;
+class WireRequest final : public TestRequest<Operation> {
+ public:
+  // Returns how many items reached the engine. Each comes back as it went, so the input also
+  // chooses what is unpadded.
+  int Serve(const Signer& signer, Shape shape, std::string_view input) {
+    shape_ = shape;
+    signer.Admit(*this, {});
+    absl::Status status = DecodeRequest(shape, AsBytes(input), this->items, this->results);
+    const int count = std::ssize(this->items);
+    status.ok() ? signer.Submit(*this, input.size()) : signer.Reject(*this, status);
+    if (status = this->AwaitStatus(); !status.ok()) {
+      CheckMessage(status);
+    } else if (shape == Shape::kSingle) {
+      CHECK(v1::SignResponse().ParseFromString(AsText(reply_)));
+    } else {
+      v1::BatchSignResponse batch;
+      CHECK(batch.ParseFromString(AsText(reply_)));
+      CHECK_EQ(batch.results_size(), count);
+      for (const v1::SignResult& result : batch.results()) {
+        CHECK_NE(result.has_error(), result.key_version() != 0);
+        if (result.has_error()) CheckMessage(absl::UnknownError(result.error().message()));
+      }
     }
+    CHECK_LE(reply_.size(), this->reply_size.value_or(0));
+    return good_items_;
   }
-  Tally tally;
-  const absl::StatusOr<SecretBytes> reply = call.Reply(tally);
-  if (shape == Shape::kSingle) {
-    if (!reply.ok()) CheckMessage(reply.status());
-    CHECK(!reply.ok() || v1::SignResponse().ParseFromString(AsText(*reply)));
-    return job.size();
+
+ private:
+  absl::StatusOr<size_t> MeasureReply(std::span<const ItemResult> results) override {
+    for (const ItemResult& result : results) good_items_ += result.status.ok();
+    return this->reply_size = MaxReplySize(results);
   }
-  v1::BatchSignResponse batch;
-  CHECK(batch.ParseFromString(AsText(reply.value())));
-  CHECK_EQ(batch.results_size(), call.size());
-  for (const v1::SignResult& result : batch.results()) {
-    CHECK_NE(result.has_error(), result.key_version() != 0);
-    if (result.has_error()) CheckMessage(absl::UnknownError(result.error().message()));
+  absl::Status WriteReply(std::span<const ItemResult> results) override {
+    return EncodeReply(shape_, results, reply_);
   }
-  return job.size();
-}
+
+  Shape shape_ = {};
+  int good_items_ = 0;
+  SecretBytes reply_;
+};
 
 bool RunCall(std::string_view input) {
-  static const std::shared_ptr<const KeySet> kKeys = MakeKeys();
+  static TestRig rig(Keys());
   int blocks = 0;
   for (const Shape shape : {Shape::kSingle, Shape::kBatch}) {
-    blocks += Serve<SignOperation>(shape, kKeys, input) +
-              Serve<DecryptOperation>(shape, kKeys, input) +
-              Serve<BlindSignOperation>(shape, kKeys, input);
+    blocks += WireRequest<SignOperation>().Serve(rig.signer, shape, input) +
+              WireRequest<DecryptOperation>().Serve(rig.signer, shape, input) +
+              WireRequest<BlindSignOperation>().Serve(rig.signer, shape, input);
   }
   return blocks > 0;
 }

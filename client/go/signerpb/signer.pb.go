@@ -1233,7 +1233,9 @@ type KeyVersion struct {
 	// The public key as JSON (RFC 7517).
 	Jwk string `protobuf:"bytes,5,opt,name=jwk,proto3" json:"jwk,omitempty"`
 	// The JWK's SHA-256 thumbprint (RFC 7638), in base64url.
-	Kid           string `protobuf:"bytes,6,opt,name=kid,proto3" json:"kid,omitempty"`
+	Kid string `protobuf:"bytes,6,opt,name=kid,proto3" json:"kid,omitempty"`
+	// How many waiting items on this version fill the answering server's queue.
+	MaxQueueItems uint32 `protobuf:"varint,7,opt,name=max_queue_items,json=maxQueueItems,proto3" json:"max_queue_items,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1308,6 +1310,13 @@ func (x *KeyVersion) GetKid() string {
 		return x.Kid
 	}
 	return ""
+}
+
+func (x *KeyVersion) GetMaxQueueItems() uint32 {
+	if x != nil {
+		return x.MaxQueueItems
+	}
+	return 0
 }
 
 type Key struct {
@@ -1698,9 +1707,10 @@ type Limits struct {
 	MaxReplyBytes   uint32                 `protobuf:"varint,3,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
 	// Of a `message` or a `label`.
 	MaxMessageBytes uint32 `protobuf:"varint,4,opt,name=max_message_bytes,json=maxMessageBytes,proto3" json:"max_message_bytes,omitempty"`
-	MaxQueueItems   uint32 `protobuf:"varint,5,opt,name=max_queue_items,json=maxQueueItems,proto3" json:"max_queue_items,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// How many waiting RSA-2048 items fill the queue.
+	MaxQueueItems uint32 `protobuf:"varint,5,opt,name=max_queue_items,json=maxQueueItems,proto3" json:"max_queue_items,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Limits) Reset() {
@@ -1907,7 +1917,7 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\x15BatchBlindSignRequest\x129\n" +
 	"\brequests\x18\x01 \x03(\v2\x1d.stampede.v1.BlindSignRequestR\brequests\"P\n" +
 	"\x16BatchBlindSignResponse\x126\n" +
-	"\aresults\x18\x01 \x03(\v2\x1c.stampede.v1.BlindSignResultR\aresults\"\xb9\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x1c.stampede.v1.BlindSignResultR\aresults\"\xe1\x01\n" +
 	"\n" +
 	"KeyVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12+\n" +
@@ -1916,7 +1926,8 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\n" +
 	"public_key\x18\x04 \x01(\fR\tpublicKey\x12\x10\n" +
 	"\x03jwk\x18\x05 \x01(\tR\x03jwk\x12\x10\n" +
-	"\x03kid\x18\x06 \x01(\tR\x03kid\"\x84\x02\n" +
+	"\x03kid\x18\x06 \x01(\tR\x03kid\x12&\n" +
+	"\x0fmax_queue_items\x18\a \x01(\rR\rmaxQueueItems\"\x84\x02\n" +
 	"\x03Key\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\apurpose\x18\x02 \x01(\x0e2\x14.stampede.v1.PurposeR\apurpose\x12'\n" +

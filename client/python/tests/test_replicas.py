@@ -119,7 +119,7 @@ def test_a_full_queue_on_the_server_fails_no_call(start_server):
     server = start_server(ONE_VERSION, "--max-queue", "16")
     with stampede.Client(server.address, timeout=120) as client:
         verify_all(numbered(2100), client.sign_many("jwt", numbered(2100)))
-    assert server.count("refused_items_total", "queue_full") > 0
+    assert server.count("refused_requests_total", "queue_full") > 0
 
 
 @pytest.mark.parametrize("code", ["CANCELLED", "INTERNAL", "UNKNOWN"])

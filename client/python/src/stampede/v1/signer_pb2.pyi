@@ -205,20 +205,22 @@ class BatchBlindSignResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[BlindSignResult, _Mapping]]] = ...) -> None: ...
 
 class KeyVersion(_message.Message):
-    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid")
+    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     MODULUS_BITS_FIELD_NUMBER: _ClassVar[int]
     PUBLIC_KEY_FIELD_NUMBER: _ClassVar[int]
     JWK_FIELD_NUMBER: _ClassVar[int]
     KID_FIELD_NUMBER: _ClassVar[int]
+    MAX_QUEUE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     version: int
     state: KeyState
     modulus_bits: int
     public_key: bytes
     jwk: str
     kid: str
-    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ...) -> None: ...
+    max_queue_items: int
+    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ..., max_queue_items: _Optional[int] = ...) -> None: ...
 
 class Key(_message.Message):
     __slots__ = ("name", "purpose", "primary_version", "versions", "paddings", "hashes")

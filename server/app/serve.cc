@@ -1,0 +1,140 @@
+#include "server/app/serve.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <iostream>
+
+#include "absl/log/log.h"
+#include "absl/synchronization/notification.h"
+#include "base/ticker.h"
+#include "server/app/process.h"
+#include "server/audit/audit_log.h"
+#include "server/audit/line_writer.h"
+#include "server/core/gate.h"
+#include "server/core/signer.h"
+#include "server/frontends/grpc/signer_service.h"
+#include "server/frontends/ops/http_server.h"
+#include "server/frontends/ops/jwks.h"
+#include "server/telemetry/metrics.h"
+
+namespace stampede {
+namespace {
+
+// Together within the 30 s that Kubernetes allows by default.
+constexpr std::chrono::seconds kDrainTimeout(15);
+// A stalled GPU gives its other batches up within 20 s of the first.
+constexpr std::chrono::seconds kLostDrainTimeout(21);
+constexpr std::chrono::seconds kReplyGrace(2);
+constexpr std::chrono::seconds kShutdownTimeout(25);
+
+// A change to a key applies at the second look that sees it.
+constexpr std::chrono::seconds kPollInterval(1);
+
+// Stops the server when an engine is lost.
+class Supervisor final : public Metrics {
+ public:
+  using Metrics::Metrics;
+
+  void OnEngineLost(int engine_index, const absl::Status& cause) override {
+    Metrics::OnEngineLost(engine_index, cause);
+    if (healthy_.exchange(false)) lost_.Notify();
+    RequestStop();
+  }
+  // Loading, trying and wiping keys go round the dispatcher, and may be the first to meet a fault.
+  void LookForLostEngines(const EngineSet& engines) {
+    for (int index = 0; index < engines.size() && healthy(); ++index) {
+      if (!engines[index].lost()) continue;
+      LOG(ERROR) << "Lost the engine on " << engines[index].info().device;
+      OnEngineLost(index, absl::UnavailableError("the device has failed"));
+    }
+  }
+  bool healthy() const { return healthy_; }
+  void SleepWhileHealthy(Duration duration) {
+    lost_.WaitForNotificationWithTimeout(absl::FromChrono(duration));
+  }
+
+ private:
+  std::atomic<bool> healthy_ = true;
+  absl::Notification lost_;
+};
+
+absl::StatusOr<Jwks> CurrentJwks(const LiveKeys& live, std::string_view name) {
+  const std::shared_ptr<const KeySet> keys = live.current();
+  if (keys == nullptr) return absl::UnavailableError("not ready");
+  return JwksOf(keys->snapshot(), name);
+}
+
+}  // namespace
+
+absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
+  const Clock clock;
+  Supervisor supervisor(engines);
+  LineWriter output(STDOUT_FILENO, [&] { supervisor.RecordLostAuditLine(); }, {});
+  AuditLog audit([&](std::string_view line) { output.Write(line); }, {});
+  Configuration configuration(options.files, engines, supervisor, audit);
+  Dispatcher dispatcher(engines, options.dispatch, supervisor, clock);
+  Permits permits(dispatcher);
+
+  // Probes are answered while the keys load.
+  std::atomic<bool> serving = false;
+  const auto http = HttpServer::Start(
+      options.http_address,
+      {.metrics = [&] { return supervisor.Scrape(dispatcher, permits.bytes_in_flight()); },
+       .healthy = [&] { return supervisor.healthy(); },
+       .ready = [&] { return serving && supervisor.healthy(); },
+       .jwks = [&](std::string_view name) { return CurrentJwks(configuration.keys(), name); }});
+  if (!http.ok()) return http.status();
+  if (absl::Status status = configuration.Load(); !status.ok()) return status;
+
+  // Until here there is nothing to finish, and these signals simply end the process.
+  CatchStopSignals();
+  const Gate gate(configuration.access(), audit);
+  const Signer signer(
+      {gate, permits, configuration.keys().published(), dispatcher, supervisor, audit});
+  const auto grpc =
+      GrpcServer::Start(options.grpc, configuration.tls(), {signer, engines, dispatcher});
+  if (!grpc.ok()) return grpc.status();
+  serving = true;
+  LOG(INFO) << "Serving gRPC on " << (*grpc)->address().ToString() << " and HTTP on "
+            << (*http)->address().ToString();
+
+  // Apart, so that loading many keys never delays the withdrawal of an identity.
+  Ticker keys(kPollInterval, [&](bool kicked) {
+    configuration.ReloadKeys(/*at_once=*/kicked);
+    supervisor.LookForLostEngines(engines);
+  });
+  Ticker access(kPollInterval, [&](bool /*kicked*/) {
+    configuration.ReloadAccessAndTls();
+    audit.Tick();
+  });
+  while (AwaitOrder() == Order::kReload) {
+    LOG(INFO) << "Reloading on SIGHUP";
+    keys.Kick();
+    access.Kick();
+  }
+
+  alarm(std::chrono::ceil<std::chrono::seconds>(options.drain_delay + kShutdownTimeout).count());
+  serving = false;
+  (*grpc)->ReportNotServing();
+  LOG(INFO) << "Shutting down";
+  supervisor.SleepWhileHealthy(options.drain_delay);
+  const bool drained = dispatcher.Drain(supervisor.healthy() ? kDrainTimeout : kLostDrainTimeout);
+  LOG_IF(WARNING, !drained) << "Out of time; refusing what is still queued";
+  (*grpc)->Shutdown(kReplyGrace);
+  if (supervisor.healthy()) return absl::OkStatus();
+  audit.Flush();
+  output.Flush();
+  ExitWithFailure("an engine was lost; restart the server");
+}
+
+absl::Status Check(const ConfigurationFiles& files, const EngineSet& engines) {
+  Metrics metrics(engines);
+  AuditLog audit([](std::string_view /*line*/) {}, {});
+  absl::Status status = Configuration(files, engines, metrics, audit).Load();
+  if (status.ok()) std::cout << "The flags and the files are valid\n";
+  return status;
+}
+
+}  // namespace stampede

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "absl/status/status.h"
+#include "batching/dispatcher.h"
+#include "batching/engine_set.h"
+#include "server/app/configuration.h"
+#include "server/frontends/grpc/grpc_server.h"
+#include "server/net/address.h"
+
+namespace stampede {
+
+struct ServeOptions {
+  ConfigurationFiles files;
+  GrpcOptions grpc;
+  Address http_address;
+  DispatchOptions dispatch;
+  // How long to go on serving after reporting not ready, for load balancers to notice.
+  Duration drain_delay = {};
+};
+
+// The server's life: loads the files, opens the ports, and serves and reloads until SIGTERM or
+// SIGINT, after which it finishes what it accepted and returns OK. An error is a failed start.
+// The process then exits promptly: SIGALRM ends it 25 s after the drain delay. If an engine is
+// lost, this answers every call and then ends the process itself.
+absl::Status Serve(const ServeOptions& options, const EngineSet& engines);
+
+// Loads the files as Serve would, and opens no port.
+absl::Status Check(const ConfigurationFiles& files, const EngineSet& engines);
+
+}  // namespace stampede

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "absl/time/time.h"
+#include "base/file_watch.h"
+#include "base/published.h"
+#include "server/auth/grants.h"
+
+namespace stampede {
+
+// What a call shows of its caller.
+struct Credentials {
+  int authorization_headers = 0;
+  std::string_view authorization;  // The first one's value.
+  std::string_view certificate;    // In PEM, verified by the handshake. Empty without one.
+};
+
+// Decides who a caller is and what it may do, by an access file that reloads.
+class AccessControl {
+ public:
+  struct Options {
+    std::filesystem::path file;
+    // Whether handshakes verify clients' certificates. If not, a certificate identifies nobody.
+    bool has_client_ca = false;
+  };
+
+  // An error reads "--access FILE: line N: CAUSE".
+  static absl::StatusOr<std::unique_ptr<AccessControl>> Open(Options options);
+  ~AccessControl();
+
+  // UNAUTHENTICATED says why, and holds none of the caller's text. A verified certificate that no
+  // rule names gets empty grants. Thread-safe.
+  absl::StatusOr<std::shared_ptr<const Grants>> Authenticate(const Credentials& credentials,
+                                                             absl::Time now) const;
+
+  // Grows once new rules are in force. Thread-safe.
+  uint64_t version() const { return version_; }
+
+  // Rereads the file, and says whether new rules are now in force. A bad file leaves the old ones,
+  // and is reported once, not at every call. Cheap enough for every second. One thread at a time.
+  absl::StatusOr<bool> Reload();
+
+  // For the audit log: how many rules are in force, and the SHA-256 of their file. Thread-safe.
+  std::string Describe() const;
+
+ private:
+  struct Generation;
+
+  explicit AccessControl(Options options);
+
+  const Options options_;
+  FileWatch watch_;
+  Published<Generation> current_;
+  std::atomic<uint64_t> version_ = 0;
+};
+
+}  // namespace stampede

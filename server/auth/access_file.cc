@@ -1,0 +1,136 @@
+#include "server/auth/access_file.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/yaml.h"
+#include "keystore/file_name.h"
+
+namespace stampede {
+namespace {
+
+constexpr size_t kMaxIdentitySize = 2048;  // That of a SPIFFE ID.
+constexpr std::array<std::string_view, 1> kFileFields = {"rules"};
+constexpr std::array<std::string_view, 4> kRuleFields = {"identity", "token_sha256", "keys",
+                                                         "operations"};
+
+absl::Status ReadToken(const YamlNode& field, Rule& rule) {
+  if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
+  // The value is not quoted back, since it may be the token itself.
+  std::string hash;
+  if (!absl::HexStringToBytes(field.text, &hash) || hash.size() != TokenHash().size()) {
+    return field.Fault(
+        "token_sha256 is not a SHA-256 in 64 hexadecimal digits; `stampede token` prints one");
+  }
+  std::ranges::copy(AsBytes(hash), rule.token.emplace().begin());
+  if (rule.token == HashToken("") || rule.token == HashToken("\n")) {
+    return field.Fault("token_sha256 is the hash of an empty token");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadIdentity(const YamlNode& field, Rule& rule) {
+  if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
+  rule.identity = field.text;
+  if (field.text.empty() || field.text.size() > kMaxIdentitySize) {
+    return field.Fault(absl::StrCat("an identity has 1 to ", kMaxIdentitySize, " bytes"));
+  }
+  if (rule.token) return absl::OkStatus();
+  if (!std::ranges::all_of(field.text, absl::ascii_isgraph)) {
+    return field.Fault(absl::StrCat(
+        field.Quoted(), " cannot be a certificate's URI or DNS name; is token_sha256 missing?"));
+  }
+  if (absl::StrContains(field.text, '*')) {
+    return field.Fault("an identity is matched whole, so it cannot have a *");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadKey(const YamlNode& value, Rule& rule) {
+  const absl::Status status = CheckKeyName(absl::StrReplaceAll(value.text, {{"*", "x"}}));
+  if (!status.ok()) {
+    return value.Fault(absl::StrCat(
+        value.Quoted(), " can match no key, and * is the only wildcard: ", status.message()));
+  }
+  rule.keys.push_back(value.text);
+  return absl::OkStatus();
+}
+
+absl::Status ReadOperation(const YamlNode& value, Rule& rule) {
+  for (const Permission permission : kAllPermissions) {
+    if (!absl::EqualsIgnoreCase(value.text, PermissionName(permission))) continue;
+    rule.permissions.push_back(permission);
+    return absl::OkStatus();
+  }
+  return value.Fault(absl::StrCat(
+      value.Quoted(), " is not an operation; choose from [sign, decrypt, blind_sign, get]"));
+}
+
+absl::Status ReadEach(const YamlNode& field, absl::Status (*read)(const YamlNode&, Rule&),
+                      Rule& rule) {
+  const absl::StatusOr<std::span<const YamlNode>> values = field.Scalars();
+  if (!values.ok()) return values.status();
+  if (values->empty()) {
+    return field.Fault(absl::StrCat(field.name, " is an empty list; remove the rule instead"));
+  }
+  absl::Status status;
+  for (const YamlNode& value : *values) status.Update(read(value, rule));
+  return status;
+}
+
+absl::StatusOr<Rule> ReadRule(const YamlNode& node) {
+  if (absl::Status status = node.ExpectFields(kRuleFields); !status.ok()) return status;
+  for (const std::string_view name : {"identity", "keys", "operations"}) {
+    if (node.Find(name) == nullptr) return node.Fault(absl::StrCat("the rule lacks `", name, "`"));
+  }
+  Rule rule;
+  absl::Status status;
+  if (const YamlNode* token = node.Find("token_sha256")) status = ReadToken(*token, rule);
+  status.Update(ReadIdentity(*node.Find("identity"), rule));
+  status.Update(ReadEach(*node.Find("keys"), ReadKey, rule));
+  status.Update(ReadEach(*node.Find("operations"), ReadOperation, rule));
+  if (!status.ok()) return status;
+  return rule;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Rule>> ParseAccessFile(std::string_view contents) {
+  const absl::StatusOr<YamlNode> file = ParseYaml(contents);
+  if (!file.ok()) return file.status();
+  if (absl::Status status = file->ExpectFields(kFileFields); !status.ok()) return status;
+  const YamlNode* list = file->Find("rules");
+  // A file that is being rewritten must not lock everyone out.
+  if (list == nullptr) return file->Fault("the file is empty; to deny all, write `rules: []`");
+  if (list->kind != YamlNode::Kind::kList) {
+    return list->Fault("rules is a list; start each rule with `- `");
+  }
+
+  std::vector<Rule> rules;
+  std::map<TokenHash, const YamlNode*> token_owners;
+  for (const YamlNode& node : list->children) {
+    absl::StatusOr<Rule> rule = ReadRule(node);
+    if (!rule.ok()) return rule.status();
+    if (rule->token) {
+      const YamlNode& owner =
+          *token_owners.emplace(*rule->token, node.Find("identity")).first->second;
+      if (owner.text != rule->identity) {
+        return node.Find("token_sha256")
+            ->Fault(absl::StrCat("this token already belongs to ", owner.Quoted(), ", on line ",
+                                 owner.line, "; give each identity its own"));
+      }
+    }
+    rules.push_back(*std::move(rule));
+  }
+  return rules;
+}
+
+}  // namespace stampede

@@ -1,0 +1,51 @@
+#include "server/auth/rules.h"
+
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+
+namespace stampede {
+
+Rules::Rules(std::span<const Rule> rules) {
+  absl::flat_hash_map<TokenHash, std::shared_ptr<Grants::Keys>> keys_by_token;
+  const auto slot_for = [&](const Rule& rule) -> std::shared_ptr<Grants::Keys>& {
+    if (rule.token) return keys_by_token[*rule.token];
+    if (absl::StrContains(rule.identity, ':')) return by_uri_[rule.identity];
+    return by_dns_name_[absl::AsciiStrToLower(rule.identity)];
+  };
+  for (const Rule& rule : rules) {
+    std::shared_ptr<Grants::Keys>& keys = slot_for(rule);
+    if (keys == nullptr) keys = std::make_shared<Grants::Keys>();
+    for (const Permission permission : rule.permissions) {
+      for (const std::string& key : rule.keys) (*keys)[static_cast<size_t>(permission)].Add(key);
+    }
+    if (rule.token)
+      by_token_[*rule.token] = std::make_shared<Grants>(Grants(rule.identity, {keys}));
+  }
+}
+
+std::shared_ptr<const Grants> Rules::ForToken(std::string_view token) const {
+  // The lookup's time can tell something of a hash, which tells nothing of its token.
+  const auto found = by_token_.find(HashToken(token));
+  return found == by_token_.end() ? nullptr : found->second;
+}
+
+std::shared_ptr<const Grants> Rules::ForCertificate(std::span<const std::string> uris,
+                                                    std::span<const std::string> dns_names,
+                                                    absl::Time expiry) const {
+  // Logs show the first name that a rule has, or else the first of all.
+  std::string identity = uris.empty() ? dns_names.front() : uris.front();
+  std::vector<std::shared_ptr<const Grants::Keys>> parts;
+  const auto look_up = [&](const KeysByName& rules, const std::string& name) {
+    const auto found = rules.find(name);
+    if (found == rules.end()) return;
+    if (parts.empty()) identity = name;
+    parts.push_back(found->second);
+  };
+  for (const std::string& uri : uris) look_up(by_uri_, uri);
+  for (const std::string& name : dns_names) look_up(by_dns_name_, absl::AsciiStrToLower(name));
+  return std::make_shared<Grants>(std::move(identity), std::move(parts), expiry);
+}
+
+}  // namespace stampede

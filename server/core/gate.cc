@@ -1,0 +1,61 @@
+#include "server/core/gate.h"
+
+#include <utility>
+
+#include "absl/time/clock.h"
+#include "server/core/errors.h"
+
+namespace stampede {
+
+absl::Status Gate::Authenticate(Caller& caller) const {
+  if (access_ == nullptr) {
+    caller.grants = Grants::Everything();
+    return absl::OkStatus();
+  }
+  caller.rules_version = access_->version();  // First, so that it is never newer than the grants.
+  auto grants = access_->Authenticate(caller.credentials, absl::Now());
+  if (grants.ok()) {
+    caller.grants = *std::move(grants);
+    return absl::OkStatus();
+  }
+  audit_.RecordDenial({.reason = reason::kNoIdentity.name,
+                       .method = caller.method,
+                       .peer = caller.peer,
+                       .detail = grants.status().message()});
+  return Error(reason::kNoIdentity, grants.status().message());
+}
+
+absl::Status Gate::Confirm(Caller& caller) const {
+  const bool stands = access_ == nullptr || (caller.rules_version == access_->version() &&
+                                             absl::Now() <= caller.grants->expiry());
+  return stands ? absl::OkStatus() : Authenticate(caller);
+}
+
+absl::Status Gate::RequireAnyRule(const Caller& caller) const {
+  if (!caller.grants->empty()) return absl::OkStatus();
+  audit_.RecordDenial({.reason = reason::kDenied.name,
+                       .method = caller.method,
+                       .peer = caller.peer,
+                       .identity = caller.grants->identity()});
+  return Error(reason::kDenied, "no rule names ", Quoted(caller.grants->identity()));
+}
+
+absl::Status Gate::Require(const Caller& caller, Permission permission,
+                           std::string_view key) const {
+  Authorizer authorizer(*caller.grants, permission);
+  absl::Status status = authorizer.Check(key);
+  Record(caller, authorizer.denials());
+  return status;
+}
+
+void Gate::Record(const Caller& caller, const Denials& denials) const {
+  if (denials.items == 0) return;
+  audit_.RecordDenial({.reason = reason::kDenied.name,
+                       .method = caller.method,
+                       .peer = caller.peer,
+                       .identity = caller.grants->identity(),
+                       .key = denials.first_key,
+                       .items = denials.items});
+}
+
+}  // namespace stampede

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "server/core/items.h"
+#include "server/core/key_set.h"
+#include "server/core/resolved_key.h"
+
+namespace stampede {
+
+// Finds the keys that one call's items name. Remembers the last, as a batch mostly names one.
+// Thread-compatible.
+class KeyResolver {
+ public:
+  // `keys`, and the choices given to Resolve, outlive it.
+  KeyResolver(const KeySet& keys, Purpose purpose) : keys_(keys), purpose_(purpose) {}
+
+  // Applies the rules for `key`, `key_version` and `kid`. The error is for the caller. Even then,
+  // `key.stored` is set if the name is a key's.
+  absl::Status Resolve(const KeyChoice& choice, ResolvedKey& key);
+
+ private:
+  absl::Status LookUp(std::string_view name, uint32_t number, ResolvedKey& resolved) const;
+
+  const KeySet& keys_;
+  const Purpose purpose_;
+  KeyChoice last_choice_;
+  ResolvedKey last_;
+};
+
+}  // namespace stampede

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "batching/key_handle.h"
+#include "keystore/snapshot.h"
+#include "server/core/resolved_key.h"
+
+namespace stampede {
+
+using KeyHandles = absl::flat_hash_map<const PrivateKey*, std::shared_ptr<const KeyHandle>>;
+
+// Whether a caller must name the version. Only a signature says which version made it: any other
+// input is made for one version, and the wrong one can give garbage and no error.
+bool RequiresVersion(const StoredKey& key);
+
+// A snapshot with the handles of its enabled versions. Immutable. A call holds the set, and through
+// it every handle that it uses, with one reference.
+class KeySet {
+ public:
+  // `handles` has the key of every enabled version.
+  KeySet(std::shared_ptr<const Snapshot> snapshot, const KeyHandles& handles);
+
+  const Snapshot& snapshot() const { return *snapshot_; }
+
+  // The key that a caller named. The error is for that caller.
+  absl::StatusOr<const StoredKey*> Find(std::string_view name) const;
+  // What `key_version` 0 means for that name, in one lookup. Null where it means an error.
+  const ResolvedKey* FindDefault(std::string_view name) const {
+    const auto found = defaults_.find(name);
+    return found == defaults_.end() ? nullptr : &found->second;
+  }
+  // `key` is the snapshot's, and `version` is one of its enabled ones.
+  const KeyHandle& handle(const StoredKey& key, const StoredVersion& version) const {
+    return *handles_[&key - snapshot_->keys().data()][&version - key.versions.data()];
+  }
+  // Adds all of its handles to `handles`, for the next set.
+  void ShareHandles(KeyHandles& handles) const;
+
+ private:
+  const std::shared_ptr<const Snapshot> snapshot_;
+  // Shaped like the snapshot's keys and versions. Null for a disabled version.
+  std::vector<absl::InlinedVector<std::shared_ptr<const KeyHandle>, 1>> handles_;
+  absl::flat_hash_map<std::string, ResolvedKey> defaults_;
+};
+
+}  // namespace stampede

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "base/clock.h"
+#include "batching/job.h"
+#include "server/auth/access_control.h"
+#include "server/core/gate.h"
+#include "server/core/items.h"
+#include "server/core/key_set.h"
+#include "server/core/permits.h"
+#include "server/telemetry/method.h"
+
+namespace stampede {
+
+// What a front end knows of a call before its request is read.
+struct Headers {
+  Method method = {};
+  Credentials credentials;  // Its views last as long as the call.
+  ConnectionId connection = 0;
+  std::string peer;
+  Time deadline = Time::max();
+};
+
+// One call, from its headers until its reply has left. A front end derives from it, hands it to the
+// Signer, and destroys it once that reply has gone, which gives its permit back. The Signer makes
+// one of these calls at a time, on any thread, and none may block.
+class Request {
+ public:
+  virtual ~Request() = default;
+
+  // From Read on.
+  const Caller& caller() const { return caller_; }
+
+ protected:
+  // The call has its permit. Read the request, and then call the Signer's Submit, Inform or Reject.
+  virtual void Read() = 0;
+  // Send the reply if `status` is OK, and otherwise that error. The Signer's last call.
+  virtual void Finish(const absl::Status& status) = 0;
+
+ private:
+  friend class Signer;
+
+  Method method_ = {};
+  Time start_, deadline_;
+  Caller caller_;
+  CallerId caller_id_ = 0;
+  Permit permit_;
+};
+
+// A call that uses private keys, for one of the operations in operations.h.
+template <class Operation>
+class OperationRequest : public Request {
+ protected:
+  // Whether the caller has gone. Asked from any thread while the items wait, so it is quick.
+  virtual bool cancelled() const = 0;
+  // The most bytes that the reply can have, before the items run. An error fails the call.
+  virtual absl::StatusOr<size_t> MeasureReply(std::span<const ItemResult> results) = 0;
+  // Copies the outputs, which are then wiped, into the reply. An error fails the call.
+  virtual absl::Status WriteReply(std::span<const ItemResult> results) = 0;
+
+  // Before Submit, the front end gives both the same size. It fails the results of the items that
+  // it cannot decode.
+  PerItem<typename Operation::Item> items;
+  PerItem<ItemResult> results;
+
+ private:
+  friend class Signer;
+
+  struct Slot {
+    ResolvedKey key;
+    const Block* block = nullptr;  // Null if the item was refused.
+  };
+
+  Operation operation_;
+  std::shared_ptr<const KeySet> keys_;
+  PerItem<Slot> slots_;  // By item.
+  std::optional<Job> job_;
+};
+
+}  // namespace stampede

@@ -1,0 +1,228 @@
+#include "server/core/signer.h"
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/prefetch.h"
+#include "server/core/authorizer.h"
+#include "server/core/errors.h"
+#include "server/core/key_resolver.h"
+#include "server/core/operations.h"
+
+namespace stampede {
+namespace {
+
+absl::Status ErrorFor(Intake intake) {
+  if (intake == Intake::kDraining) {
+    return Error(reason::kDraining, "the server is shutting down; try another");
+  }
+  return Error(reason::kEngineFailed, "an engine of this server has failed; try another server");
+}
+
+absl::Status ErrorFor(JobOutcome outcome) {
+  switch (outcome) {
+    case JobOutcome::kRan:
+      return absl::OkStatus();
+    case JobOutcome::kExpired:
+      return Error(reason::kExpired, "the deadline passed while the call was queued");
+    case JobOutcome::kCancelled:
+      return Error(reason::kCallerLeft, "the call was cancelled while it was queued");
+    case JobOutcome::kDrainTimedOut:
+      return ErrorFor(Intake::kDraining);
+    case JobOutcome::kEngineLost:
+      break;
+  }
+  return ErrorFor(Intake::kEngineLost);
+}
+
+}  // namespace
+
+void Signer::Admit(Request& request, Headers headers) const {
+  request.start_ = Clock().Now();
+  request.method_ = headers.method;
+  request.deadline_ = headers.deadline;
+  request.caller_ = {.method = MethodName(headers.method),
+                     .peer = std::move(headers.peer),
+                     .credentials = headers.credentials};
+  if (const absl::Status status = parts_.gate.Authenticate(request.caller_); !status.ok()) {
+    return End(request, status);
+  }
+  const bool needs_engine = UsesPrivateKey(headers.method);
+  if (const Intake intake = parts_.dispatcher.intake(); needs_engine && intake != Intake::kOpen) {
+    return End(request, Refusal(intake));
+  }
+
+  // Each identity is a caller, or without access rules each connection.
+  const std::string& identity = request.caller_.grants->identity();
+  request.caller_id_ = identity.empty() ? headers.connection : std::hash<std::string>()(identity);
+  const Claim claim = {request.caller_id_, headers.connection, needs_engine,
+                       IsBatch(headers.method)};
+  parts_.permits.Ask(request.permit_, claim, [this, &request](const absl::Status& verdict) {
+    if (verdict.ok()) return request.Read();
+    parts_.metrics.RecordRefusal(RefusalCause::kQueueFull);
+    End(request, verdict);
+  });
+}
+
+template <class Operation>
+void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
+  if (const absl::Status status = parts_.gate.Confirm(request.caller_); !status.ok()) {
+    return End(request, status);
+  }
+  request.keys_ = parts_.keys.Get();
+  Check(request);
+  const absl::StatusOr<size_t> reply_bytes = request.MeasureReply(request.results);
+  if (!reply_bytes.ok()) return Release(request, reply_bytes.status());
+
+  Job& job = request.job_.emplace(
+      request.caller_id_, request.deadline_, [&request] { return request.cancelled(); },
+      [this, &request](JobOutcome outcome) { Release(request, ErrorFor(outcome)); });
+  Pad(request);
+  request.permit_.EndRead(bytes + *reply_bytes);
+  if (job.pending() == 0) return Release(request, absl::OkStatus());
+  // Once the dispatcher has the job, the request may be gone.
+  const Intake intake = parts_.dispatcher.Submit(job);
+  if (intake != Intake::kOpen) Release(request, Refusal(intake));
+}
+
+template <class Operation>
+void Signer::Check(OperationRequest<Operation>& request) const {
+  Authorizer authorizer(*request.caller_.grants, Operation::kPermission);
+  KeyResolver resolver(*request.keys_, Operation::kPurpose);
+  const auto check = [&](const Operation::Item& item, ResolvedKey& key) -> absl::StatusOr<size_t> {
+    if (absl::Status status = authorizer.Check(item.key); !status.ok()) return status;
+    if (absl::Status status = Operation::CheckFields(item); !status.ok()) return status;
+    if (absl::Status status = resolver.Resolve(item, key); !status.ok()) return status;
+    return request.operation_.CheckKey(item, key);
+  };
+  request.slots_.resize(request.items.size());
+  for (size_t i = 0; i < request.items.size(); ++i) {
+    ItemResult& result = request.results[i];
+    if (!result.status.ok()) continue;
+    ResolvedKey& key = request.slots_[i].key;
+    if (const absl::StatusOr<size_t> size = check(request.items[i], key); size.ok()) {
+      result.key_version = key.number;
+      result.max_output_size = *size;
+    } else {
+      result.status = size.status();
+    }
+  }
+  parts_.gate.Record(request.caller_, authorizer.denials());
+}
+
+template <class Operation>
+void Signer::Pad(OperationRequest<Operation>& request) {
+  int blocks = 0;
+  size_t bytes = 0;
+  for (size_t i = 0; i < request.items.size(); ++i) {
+    if (!request.results[i].status.ok()) continue;
+    ++blocks;
+    bytes += request.slots_[i].key.size();
+  }
+  request.job_->Reserve(blocks, bytes);
+  for (size_t i = 0; i < request.items.size(); ++i) {
+    if (!request.results[i].status.ok()) continue;
+    auto& [key, block] = request.slots_[i];
+    block = &request.job_->Add(*key.handle);
+    request.operation_.Pad(request.items[i], key, *block);
+  }
+}
+
+// An error in `status` is the whole call's.
+template <class Operation>
+void Signer::Release(OperationRequest<Operation>& request, absl::Status status) const {
+  Tally tally;
+  if (status.ok()) {
+    Unpad(request, tally);
+  } else {
+    tally.Add(std::nullopt, status.code(), request.items.size());
+  }
+  parts_.metrics.RecordItems(Operation::kPurpose, tally);
+  Audit(request, /*released=*/status.ok());
+  if (status.ok()) status = request.WriteReply(request.results);
+
+  // A caller that is slow to read its reply must keep no block unwiped, and no key loaded.
+  request.items.clear();
+  request.results.clear();
+  request.slots_.clear();
+  request.job_.reset();
+  request.keys_.reset();
+  End(request, status);
+}
+
+template <class Operation>
+void Signer::Unpad(OperationRequest<Operation>& request, Tally& tally) {
+  const auto& slots = request.slots_;
+  for (size_t i = 0; i < slots.size(); ++i) {
+    if (const size_t ahead = i + kPrefetchDistance; ahead < slots.size() && slots[ahead].block) {
+      PrefetchForWriting(slots[ahead].block->output());
+    }
+    ItemResult& result = request.results[i];
+    const Block* block = slots[i].block;
+    if (block == nullptr) {
+      tally.Add(std::nullopt, result.status.code());
+      continue;
+    }
+    if (!block->verified) {
+      result.status =
+          Error(reason::kCheckFailed, "the result failed its check twice, and is withheld");
+    } else if (const auto output = Operation::Unpad(request.items[i], *block); output.ok()) {
+      result.output = *output;
+    } else {
+      result.status = output.status();
+    }
+    tally.Add(block->engine, result.status.code());
+  }
+}
+
+template <class Operation>
+void Signer::Audit(const OperationRequest<Operation>& request, bool released) const {
+  PerItem<KeyTally> tallies;
+  const StoredKey* last = nullptr;
+  for (size_t i = 0; i < request.items.size(); ++i) {
+    const StoredKey* key = request.slots_[i].key.stored;
+    if (key == nullptr) continue;
+    if (std::exchange(last, key) != key) {
+      if (!tallies.empty()) tallies.reserve(request.items.size());
+      tallies.push_back({.key = request.items[i].key});  // The same name, and in the cache.
+    }
+    ++(released && request.results[i].status.ok() ? tallies.back().ok : tallies.back().failed);
+  }
+  parts_.audit.Count(request.caller_.grants->identity(), PurposeName(Operation::kPurpose), tallies);
+}
+
+void Signer::Inform(Request& request, size_t bytes,
+                    absl::FunctionRef<absl::StatusOr<size_t>(const KeySet&)> answer) const {
+  if (const absl::Status status = parts_.gate.Confirm(request.caller_); !status.ok()) {
+    return End(request, status);
+  }
+  const absl::StatusOr<size_t> reply_bytes = answer(*parts_.keys.Get());
+  request.permit_.EndRead(bytes + reply_bytes.value_or(0));
+  End(request, reply_bytes.status());
+}
+
+void Signer::Reject(Request& request, const absl::Status& error, bool arrived) const {
+  if (arrived) return End(request, error);
+  request.permit_.EndRead();
+  request.Finish(error);
+}
+
+absl::Status Signer::Refusal(Intake intake) const {
+  parts_.metrics.RecordRefusal(intake == Intake::kDraining ? RefusalCause::kDraining
+                                                           : RefusalCause::kEngineFailed);
+  return ErrorFor(intake);
+}
+
+void Signer::End(Request& request, const absl::Status& status) const {
+  request.permit_.EndRead();
+  parts_.metrics.RecordCall(request.method_, status.code(), Clock().Now() - request.start_);
+  request.Finish(status);
+}
+
+template void Signer::Submit(OperationRequest<SignOperation>&, size_t) const;
+template void Signer::Submit(OperationRequest<DecryptOperation>&, size_t) const;
+template void Signer::Submit(OperationRequest<BlindSignOperation>&, size_t) const;
+
+}  // namespace stampede

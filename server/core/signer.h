@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstddef>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "base/published.h"
+#include "batching/dispatcher.h"
+#include "server/audit/audit_log.h"
+#include "server/core/gate.h"
+#include "server/core/key_set.h"
+#include "server/core/permits.h"
+#include "server/core/request.h"
+#include "server/telemetry/metrics.h"
+
+namespace stampede {
+
+// The one way to use a private key, for every protocol:
+//
+//   Admit:   authenticate, permit                      then the front end reads the request
+//   Submit:  authorize, resolve, check, pad, queue     then the engines run
+//            unpad, tally, audit, release              then the front end replies
+//
+// An item takes no lock, touches nothing shared and, unless it fails, does not allocate.
+// Thread-safe; never blocks.
+class Signer {
+ public:
+  // All of it outlives the signer and its requests.
+  struct Parts {
+    const Gate& gate;
+    Permits& permits;
+    const Published<KeySet>& keys;
+    Dispatcher& dispatcher;
+    Metrics& metrics;
+    AuditLog& audit;
+  };
+
+  explicit Signer(const Parts& parts) : parts_(parts) {}
+
+  const Gate& gate() const { return parts_.gate; }
+
+  // On a call's headers. Leads to the request's Read, or to its Finish with a refusal.
+  void Admit(Request& request, Headers headers) const;
+
+  // After Read, exactly one of these three. Each leads to Finish, now or on another thread.
+
+  // The items may view the request's `bytes` until Finish.
+  template <class Operation>
+  void Submit(OperationRequest<Operation>& request, size_t bytes) const;
+  // For a call that uses no private key. `answer` writes the reply, and gives its size.
+  void Inform(Request& request, size_t bytes,
+              absl::FunctionRef<absl::StatusOr<size_t>(const KeySet&)> answer) const;
+  // For a request that cannot be decoded. One that has not `arrived` is left out of the metrics,
+  // since its caller has mostly gone, or been answered by the transport.
+  void Reject(Request& request, const absl::Status& error, bool arrived = true) const;
+
+ private:
+  template <class Operation>
+  void Check(OperationRequest<Operation>& request) const;
+  template <class Operation>
+  static void Pad(OperationRequest<Operation>& request);
+  template <class Operation>
+  static void Unpad(OperationRequest<Operation>& request, Tally& tally);
+  template <class Operation>
+  void Release(OperationRequest<Operation>& request, absl::Status status) const;
+  template <class Operation>
+  void Audit(const OperationRequest<Operation>& request, bool released) const;
+
+  // Counts a refusal for want of room or of an engine.
+  absl::Status Refusal(Intake intake) const;
+  void End(Request& request, const absl::Status& status) const;
+
+  const Parts parts_;
+};
+
+}  // namespace stampede

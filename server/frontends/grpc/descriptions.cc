@@ -1,0 +1,112 @@
+#include "server/frontends/grpc/descriptions.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "keystore/file_name.h"
+#include "proto/version.h"
+#include "proto/wire_limits.h"
+#include "rsa/public_key_encoding.h"
+#include "server/core/errors.h"
+#include "server/frontends/grpc/wire.h"
+
+namespace stampede {
+namespace {
+
+constexpr uint32_t kDefaultPageSize = 100;
+constexpr uint32_t kMaxPageSize = 1000;
+// Leaves room for the token and for every key's tag and length.
+constexpr size_t kMaxPageBytes = kMaxReplyBytes - 2 * kMaxKeyNameSize - 5 * kMaxPageSize;
+
+v1::Purpose ToWire(Purpose purpose) {
+  switch (purpose) {
+    case Purpose::kSign:
+      return v1::PURPOSE_SIGN;
+    case Purpose::kDecrypt:
+      return v1::PURPOSE_DECRYPT;
+    case Purpose::kBlindSign:
+      return v1::PURPOSE_BLIND_SIGN;
+  }
+  return v1::PURPOSE_UNSPECIFIED;
+}
+
+v1::Key ToWire(const StoredKey& stored, const Dispatcher& dispatcher) {
+  v1::Key key;
+  key.set_name(stored.name);
+  key.set_purpose(ToWire(stored.policy.purpose));
+  key.set_primary_version(stored.primary);
+  for (const Padding padding : stored.policy.paddings) {
+    key.add_paddings(static_cast<v1::Padding>(ToWire(padding)));
+  }
+  for (const Hash hash : stored.policy.hashes) key.add_hashes(static_cast<v1::Hash>(ToWire(hash)));
+  for (const StoredVersion& stored_version : stored.versions) {
+    const PublicKey& public_key = stored_version.key->public_key();
+    v1::KeyVersion& version = *key.add_versions();
+    version.set_version(stored_version.version);
+    version.set_state(stored_version.enabled ? v1::KEY_STATE_ENABLED : v1::KEY_STATE_DISABLED);
+    version.set_modulus_bits(public_key.bits());
+    version.set_public_key(AsText(ToSubjectPublicKeyInfo(public_key, stored_version.pss)));
+    version.set_jwk(ToJwk(public_key));
+    version.set_kid(stored_version.kid);
+    version.set_max_queue_items(dispatcher.BlocksThatFill(stored_version.key->size_class()));
+  }
+  return key;
+}
+
+}  // namespace
+
+absl::Status Describe(const Inquiry& inquiry, const v1::GetKeyRequest& request,
+                      v1::GetKeyResponse& response) {
+  absl::Status status = inquiry.gate.Require(inquiry.caller, Permission::kGet, request.key());
+  if (!status.ok()) return status;
+  const absl::StatusOr<const StoredKey*> key = inquiry.keys.Find(request.key());
+  if (key.ok()) *response.mutable_key() = ToWire(**key, inquiry.dispatcher);
+  return key.status();
+}
+
+absl::Status Describe(const Inquiry& inquiry, const v1::ListKeysRequest& request,
+                      v1::ListKeysResponse& response) {
+  if (!request.page_token().empty() && !CheckKeyName(request.page_token()).ok()) {
+    return Error(reason::kInvalidPageToken, "page_token ", Quoted(request.page_token()),
+                 " is not a next_page_token");
+  }
+  const int page_size =
+      request.page_size() == 0 ? kDefaultPageSize : std::min(request.page_size(), kMaxPageSize);
+  const std::span<const StoredKey> all = inquiry.keys.snapshot().keys();
+  const auto first = std::ranges::upper_bound(all, request.page_token(), {}, &StoredKey::name);
+  size_t bytes = 0;
+  for (const StoredKey& stored : std::span(first, all.end())) {
+    if (!inquiry.caller.grants->Allows(Permission::kGet, stored.name)) continue;
+    v1::Key key = ToWire(stored, inquiry.dispatcher);
+    bytes += key.ByteSizeLong();
+    if (response.keys_size() == page_size || (bytes > kMaxPageBytes && response.keys_size() > 0)) {
+      response.set_next_page_token(response.keys().rbegin()->name());
+      break;
+    }
+    *response.add_keys() = std::move(key);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Describe(const Inquiry& inquiry, const v1::GetServerInfoRequest& /*request*/,
+                      v1::GetServerInfoResponse& response) {
+  if (absl::Status status = inquiry.gate.RequireAnyRule(inquiry.caller); !status.ok())
+    return status;
+  response.set_version(kVersion);
+  for (int index = 1; index <= inquiry.engines.size(); ++index) {  // The GPUs, then the CPU.
+    const EngineInfo& engine = inquiry.engines[index % inquiry.engines.size()].info();
+    v1::EngineInfo& entry = *response.add_engines();
+    entry.set_kind(engine.kind);
+    entry.set_device(engine.device);
+    entry.set_arithmetic(engine.arithmetic);
+  }
+  v1::Limits& limits = *response.mutable_limits();
+  limits.set_max_batch_items(kMaxBatchItems);
+  limits.set_max_request_bytes(kMaxRequestBytes);
+  limits.set_max_reply_bytes(kMaxReplyBytes);
+  limits.set_max_message_bytes(kMaxMessageBytes);
+  limits.set_max_queue_items(inquiry.dispatcher.BlocksThatFill(SizeClass::kRsa2048));
+  return absl::OkStatus();
+}
+
+}  // namespace stampede

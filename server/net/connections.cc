@@ -1,0 +1,106 @@
+#include "server/net/connections.h"
+
+#include <fcntl.h>
+#include <netdb.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <climits>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "absl/log/check.h"
+#include "absl/log/log.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace stampede {
+namespace {
+
+constexpr std::chrono::microseconds kCloseInterval(100);
+constexpr int kCloseLooks = 1000;
+
+int DefaultCeiling() {
+  rlimit files = {};
+  PCHECK(getrlimit(RLIMIT_NOFILE, &files) == 0);
+  const int limit = static_cast<int>(std::min<rlim_t>(files.rlim_cur, INT_MAX));
+  return std::max(limit / 2, limit - Connections::kReservedDescriptors);
+}
+
+// 0 unless it is an open socket.
+ino_t SocketAt(int descriptor) {
+  struct stat file = {};
+  return fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
+}
+
+// Empty unless it is a TCP connection.
+std::string PeerOf(int descriptor) {
+  sockaddr_storage storage = {};
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  socklen_t size = sizeof(storage);
+  char host[NI_MAXHOST], port[NI_MAXSERV];
+  if (getpeername(descriptor, address, &size) != 0 || storage.ss_family == AF_UNIX ||
+      getnameinfo(address, size, host, sizeof(host), port, sizeof(port),
+                  NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+    return "";
+  }
+  if (!absl::StrContains(host, '.')) return absl::StrCat("[", host, "]:", port);
+  return absl::StrCat(absl::StripPrefix(host, "::ffff:"), ":", port);
+}
+
+}  // namespace
+
+int Connections::Add(int descriptor) {
+  const int ceiling = ceiling_.value_or(DefaultCeiling());
+  while (descriptor >= ceiling) {
+    const int moved = CutOffOne() ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+    close(std::exchange(descriptor, moved));
+  }
+  if (descriptor < 0) return -1;
+  Connection added = {.socket = SocketAt(descriptor), .peer = PeerOf(descriptor)};
+  const std::lock_guard lock(mutex_);
+  added.number = arrivals_++;
+  vouched_.erase(added.peer);
+  vouched_.erase(std::exchange(by_descriptor_[descriptor], added).peer);
+  return descriptor;
+}
+
+bool Connections::CutOffOne() {
+  std::unique_lock lock(mutex_);
+  if (by_descriptor_.empty()) return false;
+  const auto victim = std::ranges::min_element(by_descriptor_, {}, [this](const auto& entry) {
+    return std::pair(vouched_.contains(entry.second.peer), entry.second.number);
+  });
+  const auto [descriptor, connection] = *victim;
+  by_descriptor_.erase(victim);
+  const bool vouched = vouched_.erase(connection.peer) > 0;
+  lock.unlock();
+
+  // Through a copy, since its owner may close it at any moment, and the number be used again.
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  if (SocketAt(copy) == connection.socket) {
+    shutdown(copy, SHUT_RDWR);
+    LOG_EVERY_N_SEC(WARNING, 10) << "Near the limit on open files; closing the oldest connections "
+                                 << (vouched ? "of known callers" : "that have shown no identity");
+  }
+  close(copy);
+  for (int look = 0; look < kCloseLooks && SocketAt(descriptor) == connection.socket; ++look) {
+    std::this_thread::sleep_for(kCloseInterval);
+  }
+  return true;
+}
+
+void Connections::Vouch(std::string_view peer) {
+  if (peer.empty()) return;
+  if (const std::shared_lock lock(mutex_); vouched_.contains(peer)) return;
+  const std::lock_guard lock(mutex_);
+  vouched_.emplace(peer);
+}
+
+}  // namespace stampede

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+
+namespace stampede {
+
+// Keeps a port's connections below a descriptor's number, by cutting off the oldest that has shown
+// no identity, or if all have, the oldest. The kernel gives out the lowest free number, so one at
+// the ceiling means that there is no room below, and nobody has to report a close. Thread-safe.
+class Connections {
+ public:
+  // For reloads, the HTTP port and the log.
+  static constexpr int kReservedDescriptors = 256;
+
+  // By default it stays that far below the process's limit on open files, as that is at the time,
+  // but uses at least half of it.
+  explicit Connections(std::optional<int> ceiling = std::nullopt) : ceiling_(ceiling) {}
+
+  // Takes a new connection, and gives back its descriptor, which may have moved. -1 if no room
+  // could be made. May wait a moment for the owner of another to close it.
+  int Add(int descriptor);
+
+  // Says that the connection from HOST:PORT or [IPV6]:PORT has shown an identity. The clients of a
+  // Unix socket have no address, so they go by age alone.
+  void Vouch(std::string_view peer);
+
+ private:
+  struct Connection {
+    ino_t socket = 0;  // Tells whether its descriptor is still its own.
+    std::string peer;
+    uint64_t number = 0;  // In order of arrival.
+  };
+
+  // False if there is none.
+  bool CutOffOne();
+
+  const std::optional<int> ceiling_;
+  std::shared_mutex mutex_;
+  // With closed ones, until their descriptors are used again.
+  absl::flat_hash_map<int, Connection> by_descriptor_;
+  absl::flat_hash_set<std::string> vouched_;
+  uint64_t arrivals_ = 0;
+};
+
+}  // namespace stampede

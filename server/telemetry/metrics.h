@@ -1,0 +1,91 @@
+#pragma once
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/time/time.h"
+#include "batching/dispatcher.h"
+#include "batching/engine_set.h"
+#include "batching/observer.h"
+#include "keystore/policy.h"
+#include "server/telemetry/buffered_histogram.h"
+#include "server/telemetry/method.h"
+#include "server/telemetry/tally.h"
+
+namespace stampede {
+
+enum class RefusalCause : uint8_t { kQueueFull, kDraining, kEngineFailed };
+inline constexpr std::array kRefusalNames = {"queue_full", "draining", "engine_failed"};
+
+// What reloads.
+enum class Source : uint8_t { kKeys, kAccess, kTls };
+inline constexpr std::array kSourceNames = {"keys", "access", "tls"};
+
+// Every series exists from the start, so recording looks nothing up, and no caller can add one.
+// Thread-safe.
+class Metrics : public DispatchObserver {
+ public:
+  explicit Metrics(const EngineSet& engines);
+
+  void RecordCall(Method method, absl::StatusCode code, Duration latency);
+  void RecordItems(Purpose operation, const Tally& tally);
+  void RecordRefusal(RefusalCause cause) { refusals_[static_cast<int>(cause)]->Increment(); }
+
+  // After each look at the key folders.
+  void RecordKeys(int loaded, int in_error);
+  void RecordReloadFailure(Source source) {
+    reload_failures_[static_cast<int>(source)]->Increment();
+  }
+  void RecordLostAuditLine() { lost_audit_lines_->Increment(); }
+  // The one series that is absent until it is set, as 0 would read as an expired certificate.
+  void SetCertificateExpiry(absl::Time expiry);
+
+  void OnBatch(const BatchReport& report) override;
+  void OnDropped(int expired, int cancelled) override;
+  void OnEngineLost(int engine_index, const absl::Status& cause) override;
+
+  // In Prometheus's text format.
+  std::string Scrape(const Dispatcher& dispatcher, int64_t bytes_in_flight);
+
+ private:
+  // Null for the codes that the server never gives.
+  using CountersByCode = std::array<prometheus::Counter*, kStatusCodes>;
+
+  struct MethodSeries {
+    CountersByCode calls;
+    std::optional<BufferedHistogram> latency;
+  };
+  struct EngineKindSeries {
+    std::array<prometheus::Counter*, kDepartures> batches;
+    prometheus::Histogram *batch_size, *queue_wait, *run_time;
+    prometheus::Gauge *queue_depth, *queue_capacity;
+  };
+
+  void AddCallSeries();
+  void AddReloadSeries();
+  void AddEngineSeries(const EngineSet& engines);
+
+  prometheus::Registry registry_;
+  std::array<std::array<CountersByCode, Tally::kNoEngine + 1>, kAllPurposes.size()> operations_;
+  std::array<MethodSeries, kMethodNames.size()> methods_;
+  std::vector<EngineKindSeries> kinds_;  // By EngineKind; the GPUs' only if there are some.
+  std::vector<prometheus::Gauge*> engine_healthy_;
+  std::array<prometheus::Counter*, kRefusalNames.size()> refusals_;
+  prometheus::Counter *expired_, *cancelled_, *failed_checks_;
+  prometheus::Counter* lost_audit_lines_;
+  prometheus::Gauge* bytes_in_flight_;
+  prometheus::Gauge *keys_loaded_, *keys_in_error_, *last_good_reload_;
+  std::array<prometheus::Counter*, kSourceNames.size()> reload_failures_;
+  prometheus::Family<prometheus::Gauge>* certificate_expiry_;
+};
+
+}  // namespace stampede
