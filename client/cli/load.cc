@@ -75,7 +75,8 @@ absl::StatusOr<std::vector<LoadKey>> ChooseKeys(const Connection& connection,
     const absl::StatusOr<const v1::KeyVersion*> primary = FindVersion(key, 0);
     if (!primary.ok()) return primary.status();
     chosen.push_back({key.name(), (*primary)->version(),
-                      static_cast<int>((*primary)->modulus_bits()), (*primary)->public_key()});
+                      static_cast<int>((*primary)->modulus_bits()), (*primary)->public_key(),
+                      (*primary)->max_queue_items()});
   }
   if (chosen.empty())
     return absl::NotFoundError("the server shows this caller no key that may " + work);
@@ -83,7 +84,9 @@ absl::StatusOr<std::vector<LoadKey>> ChooseKeys(const Connection& connection,
 }
 
 // As much as keeps the server busy, and too little for it to refuse.
-int DefaultConcurrency(const LoadOptions& options, int64_t max_queue_items) {
+int DefaultConcurrency(const LoadOptions& options, const std::vector<LoadKey>& keys) {
+  const int64_t max_queue_items =
+      std::ranges::min(keys, {}, &LoadKey::max_queue_items).max_queue_items;
   const int64_t calls =
       options.rate
           ? std::min(max_queue_items / options.batch, kMaxPacedCalls)
@@ -92,11 +95,10 @@ int DefaultConcurrency(const LoadOptions& options, int64_t max_queue_items) {
 }
 
 absl::StatusOr<LoadPlan> MakePlan(const Connection& connection, const Scheme& scheme,
-                                  const v1::Limits& limits, const LoadOptions& options) {
+                                  const LoadOptions& options) {
   absl::StatusOr<std::vector<LoadKey>> keys = ChooseKeys(connection, options.keys, scheme);
   if (!keys.ok()) return keys.status();
-  const int concurrency =
-      options.concurrency.value_or(DefaultConcurrency(options, limits.max_queue_items()));
+  const int concurrency = options.concurrency.value_or(DefaultConcurrency(options, *keys));
   const int connections = std::min(options.connections, concurrency);
   // gRPC's own threads, and often the server, need the other half.
   const int threads = std::clamp<int>(std::thread::hardware_concurrency() / 2, 1, connections);
@@ -126,7 +128,7 @@ absl::Status RunLoad(Client& client, const LoadOptions& options) {
   if (!scheme.ok()) return scheme.status();
   const absl::StatusOr<v1::GetServerInfoResponse> server = connection.GetServerInfo();
   if (!server.ok()) return server.status();
-  const absl::StatusOr<LoadPlan> plan = MakePlan(connection, *scheme, server->limits(), options);
+  const absl::StatusOr<LoadPlan> plan = MakePlan(connection, *scheme, options);
   if (!plan.ok()) return plan.status();
 
   const absl::StatusOr<LoadResult> result = DriveLoad(connection.endpoint(), *plan, std::cerr);

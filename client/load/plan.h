@@ -23,7 +23,8 @@ struct LoadKey {
   std::string name;
   uint32_t version = 0;
   int bits = 0;
-  std::string public_key;  // A DER SubjectPublicKeyInfo.
+  std::string public_key;       // A DER SubjectPublicKeyInfo.
+  int64_t max_queue_items = 0;  // As signer.proto's KeyVersion.
 };
 
 // A run of `stampede load`, with every default settled. All counts are positive.

@@ -182,6 +182,15 @@ TEST_F(RealServerTest, LoadRunsEachRpcOnTheKeysThatSuit) {
   }
 }
 
+TEST_F(ShellTest, LoadsDefaultsFitTheQueueOnALongKey) {
+  const auto server =
+      ServerProcess::Start({.key_files = {{"root.pem", TestPem(*TestKey(2048, 2048))}}}).value();
+  UseServer(server->grpc_address());
+  const Json report = Json::parse(ExpectSuccess("call load --json --duration 5"));
+  EXPECT_EQ(report["failed"], 0);
+  EXPECT_GT(report["succeeded"], 0);
+}
+
 TEST_F(RealServerTest, LoadRefusesWhatCannotRun) {
   ExpectRefusal("call load release --padding pss", "key release may not sign with pss");
   ExpectRefusal("call load --hash sha1", "no key that may sign with pkcs1v15 and sha1");
