@@ -3,8 +3,6 @@ package stampede
 import (
 	"context"
 	"math"
-
-	"google.golang.org/grpc/codes"
 )
 
 // run makes the batch's attempt, and gives every item an outcome.
@@ -75,14 +73,9 @@ func (b *batch) call(ctx context.Context, sent []int, outcomes []outcome) *Error
 
 func (b *batch) encoded(i int) []byte { return b.request[b.items[i].start:b.items[i].end] }
 
-// A busy server admits a call only if all of it fits the queue, so a large one could starve. A
-// refused call of more items than this is retried in halves.
-const maxUnsplitItems = 64
-
 // Items share a retry if they agree on these.
 type retryKind struct {
 	elsewhere  bool // At once, on a replica that may have the version. Otherwise after a back-off.
-	secondHalf bool
 	noDeadline bool // These end together at the timeout, and must not wait for a call that goes on.
 }
 
@@ -92,7 +85,7 @@ func (b *batch) finish(sent []int, outcomes []outcome) {
 	var outputs int32
 	s := b.shard
 	s.mu.Lock()
-	for n, i := range sent {
+	for _, i := range sent {
 		switch err := outcomes[i].err; {
 		case err == nil:
 			outputs++
@@ -102,7 +95,6 @@ func (b *batch) finish(sent []int, outcomes []outcome) {
 		case err.lacksVersion() || err.isTransient():
 			kind := retryKind{
 				elsewhere:  err.lacksVersion(),
-				secondHalf: err.Code == codes.ResourceExhausted && len(sent) > maxUnsplitItems && 2*n >= len(sent),
 				noDeadline: b.items[i].deadline == noDeadline,
 			}
 			if retries[kind] == nil {

@@ -48,14 +48,19 @@ func TestRetriesEndAtTheDeadlineWithTheReason(t *testing.T) {
 	}
 }
 
-func TestRefusedLargeCallIsRetriedInHalves(t *testing.T) {
+func TestRefusedCallIsResentWholeAfterABackoff(t *testing.T) {
 	f := startFake(t)
 	client := newClient(t, f.address, Config{})
 	done := make(chan []Result)
 	go func() { done <- client.SignMany(t.Context(), numberedRequests(200)) }()
+	first := f.next(t, 200)
+	refused := time.Now()
+	first.fail(codes.ResourceExhausted, ErrQueueFull)
 	f.next(t, 200).fail(codes.ResourceExhausted, ErrQueueFull)
-	f.next(t, 100).succeed()
-	f.next(t, 100).succeed()
+	f.next(t, 200).succeed()
+	if waited := time.Since(refused); waited < 15*time.Millisecond {
+		t.Errorf("two back-offs took only %v", waited)
+	}
 	for n, result := range receive(t, done) {
 		if string(result.Bytes) != string(numbered(n).Digest) {
 			t.Fatalf("result %d is wrong, with error %v", n, result.Err)

@@ -19,9 +19,6 @@ using namespace std::chrono_literals;
 // The reply to so many items fits 4 MiB whatever the keys, and the request does with one more item.
 constexpr size_t kCallItems = 1024;
 constexpr size_t kCallBytes = size_t{1} << 20;
-// A call larger than a server's queue gets in only when that is empty, so a refusal halves calls
-// down to this size, and each reply adds an eighth of it.
-constexpr size_t kSmallCallItems = 64;
 // The most calls in flight. A refusal halves the window, and a reply widens it by one.
 constexpr size_t kWidestWindow = 16;
 // The share of callbacks whose next item may go to any lane, so that chains of them spread out.
@@ -61,7 +58,6 @@ Lane::Lane(const Endpoint& endpoint, int max_failures)
       stub_(endpoint.NewBalancedChannel()),
       retries_(max_failures),
       window_(kWidestWindow),
-      call_items_(kCallItems),
       thread_([this] { Run(); }) {}
 
 Lane::~Lane() { Close(); }
@@ -145,10 +141,10 @@ void Lane::SendWaiting(Clock::time_point now) {
 
 void Lane::Send(std::deque<Item>& waiting) {
   Call& call = calls_.emplace_back();
-  call.items.reserve(std::min(waiting.size(), call_items_));
+  call.items.reserve(std::min(waiting.size(), kCallItems));
   std::string request;
   Clock::time_point deadline;
-  while (!waiting.empty() && call.items.size() < call_items_ && request.size() < kCallBytes) {
+  while (!waiting.empty() && call.items.size() < kCallItems && request.size() < kCallBytes) {
     request += waiting.front().request;
     deadline = std::max(deadline, waiting.front().deadline);
     call.items.push_back(std::move(waiting.front()));
@@ -169,7 +165,6 @@ void Lane::Receive(Call& call) {
   if (failure.ok()) {
     replica = retries_.NoteReplica(call.context.peer(), now);
     window_ = std::min(window_ + 1, kWidestWindow);
-    call_items_ = std::min(call_items_ + kSmallCallItems / 8, kCallItems);
     grpc::ProtoBufferReader reader(&call.reply);
     if (!reader.status().ok() || !reply_.ParseFromZeroCopyStream(&reader) ||
         reply_.results_size() != std::ssize(call.items)) {
@@ -177,7 +172,6 @@ void Lane::Receive(Call& call) {
     }
   } else if (absl::IsResourceExhausted(failure)) {
     window_ = std::max<size_t>(window_ / 2, 1);
-    call_items_ = std::clamp(call.items.size() / 2, kSmallCallItems, call_items_);
   }
 
   const int jitter_percent = absl::Uniform(random_, 50, 101);

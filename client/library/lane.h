@@ -79,7 +79,6 @@ class Lane {
   std::map<Clock::time_point, std::vector<Item>> backing_off_;
   std::list<Call> calls_;
   size_t window_;
-  size_t call_items_;
 
   std::thread thread_;
 };

@@ -42,8 +42,7 @@ uint64_t RetryPolicy::NoteReplica(const std::string& peer, Clock::time_point now
 std::optional<RetryPolicy::Clock::duration> RetryPolicy::Backoff(const absl::Status& error,
                                                                  uint64_t replica,
                                                                  Attempts& attempts) const {
-  // A stopping server cancels the calls that it has not yet read.
-  if (absl::IsUnavailable(error) || absl::IsResourceExhausted(error) || absl::IsCancelled(error)) {
+  if (absl::IsUnavailable(error) || absl::IsResourceExhausted(error)) {
     if (++attempts.failures >= max_failures_) return std::nullopt;
     return std::min(kFirstBackoff * (1 << std::min(attempts.failures - 1, 10)), kLongestBackoff);
   }

@@ -33,10 +33,6 @@ TEST_F(RetryPolicyTest, BackoffDoublesUpToASecond) {
   EXPECT_EQ(AttemptsUntilFinal(absl::UnavailableError(""), 0), 50 - 9);
 }
 
-TEST_F(RetryPolicyTest, ACallThatAStoppingServerCancelledIsRetried) {
-  EXPECT_EQ(AttemptsUntilFinal(absl::CancelledError(""), 0), 50);
-}
-
 TEST_F(RetryPolicyTest, ARevocationIsFinalAndAnotherKidIsAMiss) {
   const auto code = absl::StatusCode::kFailedPrecondition;
   EXPECT_EQ(AttemptsUntilFinal(ErrorWithReason(code, "VERSION_DISABLED", ""), first_), 1);

@@ -1,7 +1,11 @@
 // The C++ client against real servers.
+#include <grpcpp/grpcpp.h>
+
 #include <atomic>
 #include <functional>
 #include <future>
+#include <latch>
+#include <mutex>
 #include <set>
 #include <thread>
 
@@ -10,6 +14,7 @@
 #include "client/library/client.h"
 #include "client/library/signer.h"
 #include "rsa/test_keys.h"
+#include "stampede/v1/signer.grpc.pb.h"
 #include "tests/access/secure_server.h"
 #include "tests/server_fixture.h"
 
@@ -98,6 +103,46 @@ TEST_F(LibraryTest, ManyGetIntoAQueueThatOthersKeepFromEmptying) {
   for (const Result& result : library->SignMany(requests, {.timeout = absl::Minutes(2)})) {
     ASSERT_TRUE(IsSignedBy(JwtKey(), requests[0], result));
   }
+}
+
+// Refuses its second and third calls.
+struct RefusingService : v1::SignerService::Service {
+  grpc::Status BatchSign(grpc::ServerContext* /*context*/, const v1::BatchSignRequest* request,
+                         v1::BatchSignResponse* response) override {
+    const std::scoped_lock lock(mutex);
+    sizes.push_back(request->requests_size());
+    times.push_back(absl::Now());
+    if (sizes.size() == 2 || sizes.size() == 3) return {grpc::RESOURCE_EXHAUSTED, "full"};
+    for (int i = 0; i < request->requests_size(); ++i) response->add_results();
+    return grpc::Status::OK;
+  }
+
+  std::mutex mutex;
+  std::vector<int> sizes;
+  std::vector<absl::Time> times;
+};
+
+TEST(LibraryRetryTest, ARefusedCallIsResentWholeAfterABackoff) {
+  RefusingService service;
+  int port = 0;
+  const auto server = grpc::ServerBuilder()
+                          .AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port)
+                          .RegisterService(&service)
+                          .BuildAndStart();
+  std::vector<std::future<Result>> results(200);
+  std::latch submitted(1);
+  const auto library = Connect(absl::StrCat("127.0.0.1:", port), {.lanes = 1});
+  // A callback holds up the lane, so what it submits leaves in one call.
+  library->Sign(SignRequestFor("jwt"), [&](const Result&) {
+    for (auto& result : results) result = StartSigning(*library, SignRequestFor("jwt"));
+    submitted.count_down();
+  });
+  submitted.wait();
+  for (auto& result : results) EXPECT_TRUE(result.get().ok());
+
+  const std::scoped_lock lock(service.mutex);
+  ASSERT_THAT(service.sizes, testing::ElementsAre(1, 200, 200, 200));
+  EXPECT_GE(service.times[3] - service.times[1], absl::Milliseconds(15));
 }
 
 TEST_F(LibraryTest, DeadlineAndCancellationEndOneCallerAlone) {

@@ -139,13 +139,13 @@ def test_a_refusal_that_a_reset_followed_keeps_its_meaning(connect, relay):
     relay.refusals.append((grpc.StatusCode.CANCELLED, "UNAUTHENTICATED"))
     with pytest.raises(stampede.UnauthenticatedError):
         client.sign("jwt", b"a")
-    assert relay.batch_sizes() == [100, 50, 50, 1]
+    assert relay.batch_sizes() == [100, 100, 1]
 
 
-def test_a_refused_batch_is_halved(connect, relay):
+def test_a_refused_batch_is_resent_whole(connect, relay):
     relay.refusals = [(grpc.StatusCode.RESOURCE_EXHAUSTED, "QUEUE_FULL")] * 3
     verify_all(numbered(200), connect(relay.address).sign_many("jwt", numbered(200)))
-    assert relay.batch_sizes() == [200, 100, 50, 50, 50, 100]
+    assert relay.batch_sizes() == [200] * 4
 
 
 def test_a_call_waits_for_a_server_that_is_starting(connect, start_server, tmp_path_factory):

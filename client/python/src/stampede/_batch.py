@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
-from stampede._errors import Error, ResourceExhaustedError
+from stampede._errors import Error
 from stampede._replicas import Replicas
 from stampede._retry import Retries, is_setback
 from stampede._wire import Operation, Outcome
-
-# A call larger than a server's queue gets in only when that is empty, so a refused one is halved.
-_MAX_UNSPLIT_ITEMS = 64
 
 
 class Audience(Protocol):
@@ -58,9 +55,3 @@ async def send(
                 audience.note_setback(positions[index], failure)
         positions = [positions[index] for index in again]
         await retries.pause()
-        refused = any(isinstance(error, ResourceExhaustedError) for error in again.values())
-        if refused and len(positions) > _MAX_UNSPLIT_ITEMS:
-            half = len(positions) // 2
-            for part in (positions[:half], positions[half:]):
-                await send(replicas, operation, items, part, audience)
-            return
