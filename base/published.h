@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <mutex>
 
 namespace stampede {
 
@@ -14,12 +15,18 @@ template <class T>
 class Published {
  public:
   // Null before the first Set.
-  std::shared_ptr<const T> Get() const { return copies_[CopyOfThisThread()].pointer.load(); }
+  std::shared_ptr<const T> Get() const {
+    const Copy& copy = copies_[CopyOfThisThread()];
+    const std::lock_guard lock(copy.mutex);
+    return copy.pointer;
+  }
 
   // Once this returns, every Get gives `value`.
   void Set(const std::shared_ptr<const T>& value) {
     for (Copy& copy : copies_) {
-      copy.pointer = std::shared_ptr<const T>(std::make_shared<Owner>(value), value.get());
+      std::shared_ptr<const T> pointer(std::make_shared<Owner>(value), value.get());
+      const std::lock_guard lock(copy.mutex);
+      copy.pointer.swap(pointer);  // The old one is let go of after the lock.
     }
   }
 
@@ -30,7 +37,8 @@ class Published {
     std::shared_ptr<const T> value;
   };
   struct alignas(kCacheLine) Copy {
-    std::atomic<std::shared_ptr<const T>> pointer;
+    mutable std::mutex mutex;
+    std::shared_ptr<const T> pointer;
   };
 
   static size_t CopyOfThisThread() {
