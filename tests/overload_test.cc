@@ -20,10 +20,21 @@ using ::testing::StartsWith;
 
 constexpr char kQueueDepth[] = R"(queue_depth{engine="cpu"})";
 constexpr char kRefused[] = R"(refused_requests_total{reason="queue_full"})";
+constexpr char kBatchSign[] = "/stampede.v1.SignerService/BatchSign";
 constexpr int kMebibyte = 1 << 20;
 
 class OverloadTest : public ServerFixture {
  protected:
+  // Four at a time, since a share is overshot by the calls that are being read.
+  void SendInRounds(UnreadCalls& calls, int count) {
+    constexpr char kAnswered[] = R"(request_duration_seconds_count{method="BatchSign"})";
+    const double before = Metric(kAnswered);
+    for (int sent = 4; sent <= count; sent += 4) {
+      calls.SendMore(4);
+      AwaitMetric(kAnswered, before + sent);
+    }
+  }
+
   void ExpectSinglesToPassAFlood() {
     std::future<Outcome> flood = SignInBackground(*client, 4096, "wide");
     ASSERT_TRUE(Eventually([&] { return Metric(kQueueDepth) > 0; }));
@@ -90,9 +101,8 @@ TEST_F(OverloadTest, ABurstOfSmallCallsWithinTheShareWaitsAndIsNotRefused) {
 class HeavyTenantTest : public OverloadTest {
  protected:
   void SetUp() override {
-    StartWith(
-        {.key_files = {{"jwt.pem", TestPem(JwtKey())}, {"root.pem", TestPem(*TestKey(4096, 4096))}},
-         .flags = {"--arithmetic=openssl"}});
+    StartWith({.key_files = {{"jwt.pem", TestPem(JwtKey())},
+                             {"root.pem", TestPem(*TestKey(4096, 4096))}}});
     heavy = SignInBackground(*client, 4000, "root");
     ASSERT_TRUE(Eventually([&] { return Metric(kQueueDepth) > 0; }));
   }
@@ -129,6 +139,7 @@ TEST_F(OverloadTest, OtherCallersSinglesPassAGpusBacklogOnTheCpu) {
   EXPECT_EQ(Metric(R"(operations_total{code="OK",engine="cpu",operation="sign"})"), 1);
   EXPECT_EQ(Metric(R"(operations_total{code="OK",engine="gpu",operation="sign"})"), 0);
   server->Stop(SIGKILL);
+  backlog.wait();
 }
 
 TEST_F(OverloadTest, CancelledCallIsDroppedBeforeItRuns) {
@@ -156,13 +167,11 @@ TEST_F(OverloadTest, CallerWhoNeverReadsIsRefusedAtItsShareOfTheBytes) {
   Start();
   const int before = PeakMebibytes();
   {
-    UnreadCalls calls(server->grpc_address(), "/stampede.v1.SignerService/BatchSign",
-                      BulkyRequest(), 1200);
-    AwaitMetric(R"(request_duration_seconds_count{method="BatchSign"})", 1200);
+    UnreadCalls calls(server->grpc_address(), kBatchSign, BulkyRequest(), 0);
+    SendInRounds(calls, 1200);
     EXPECT_GT(Metric(kRefused), 1000);
-    // It overshoots by the calls that were being read.
     EXPECT_GE(Metric("in_flight_bytes"), 128 * kMebibyte);
-    EXPECT_LT(Metric("in_flight_bytes"), 152 * kMebibyte);
+    EXPECT_LT(Metric("in_flight_bytes"), 136 * kMebibyte);
     EXPECT_EQ(client->Call("BatchSign", BulkyRequest()).code, grpc::OK);
     EXPECT_EQ(client->Call("Sign", SignRequestFor("jwt")).code, grpc::OK);
   }
@@ -173,12 +182,9 @@ TEST_F(OverloadTest, CallerWhoNeverReadsIsRefusedAtItsShareOfTheBytes) {
 TEST_F(OverloadTest, ManyCallersWhoNeverReadShutNobodyOut) {
   Start();
   std::deque<UnreadCalls> callers;
-  int sent = 0;
   for (int i = 0; i < 16; ++i) {
-    const int calls = std::max(3, 128 >> i);
-    callers.emplace_back(server->grpc_address(), "/stampede.v1.SignerService/BatchSign",
-                         BulkyRequest(), calls);
-    AwaitMetric(R"(request_duration_seconds_count{method="BatchSign"})", sent += calls);
+    SendInRounds(callers.emplace_back(server->grpc_address(), kBatchSign, BulkyRequest(), 0),
+                 std::max(4, 128 >> i));
   }
   EXPECT_GT(Metric("in_flight_bytes"), 256 * kMebibyte);
   EXPECT_EQ(client->Call("BatchSign", BulkyRequest()).code, grpc::OK);

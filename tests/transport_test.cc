@@ -94,6 +94,7 @@ TEST_F(TransportTest, AKnownCallersOversizedRequestIsRefusedOnItsLength) {
   const int before = PeakMebibytes();
   Uploader tenant(server->grpc_address(), "foo");
   for (int i = 0; i < 100; ++i) EXPECT_LT(tenant.Upload(kSign, 1'200'000'000), 4 * kMebibyte);
+  AwaitMetric("in_flight_bytes", 0);  // They were ended, not merely left waiting.
   // Not even a call on its own connection suffers.
   SlowCall beside(*client, kCheck);
   EXPECT_EQ(client->Call("Sign", std::string(8 * kMebibyte, 'x')).code, grpc::RESOURCE_EXHAUSTED);
@@ -106,9 +107,21 @@ TEST_F(TransportTest, AKnownCallersOversizedRequestIsRefusedOnItsLength) {
 TEST_F(TransportTest, AKnownCallersUnfinishedRequestsAreReadAFewAtATime) {
   StartWithRules();
   const int before = PeakMebibytes();
-  Uploader same_identity(server->grpc_address(), "test");
-  LeaveUnfinished(same_identity, "/stampede.v1.SignerService/BatchSign");
-  ExpectGrowthBelow(300, before);  // 16 whole, and a window of each of the rest.
+  Uploader tenant(server->grpc_address(), "foo");
+  LeaveUnfinished(tenant, "/stampede.v1.SignerService/BatchSign");
+  ExpectGrowthBelow(768, before);  // 128 whole, and a window of each of the rest.
+}
+
+TEST_F(TransportTest, AllThatOneCallerCanLeaveUnfinishedHarmsNobody) {
+  StartWithRules();
+  std::deque<Uploader> connections;
+  for (int i = 0; i < 6; ++i) {
+    Uploader& tenant = connections.emplace_back(server->grpc_address(), "foo");
+    for (int call = 0; call < 400; ++call) tenant.Upload(kSign, 4'000'000);
+  }
+  AwaitMetric(R"(refused_requests_total{reason="queue_full"})", 2400 - 2048);
+  EXPECT_EQ(client->Call("Sign", SignRequestFor("jwt")).code, grpc::OK);
+  ExpectServing();
 }
 
 TEST_F(TransportTest, ABurstOfHealthChecksAllPass) {
@@ -119,6 +132,14 @@ TEST_F(TransportTest, ABurstOfHealthChecksAllPass) {
       for (int i = 0; i < 50; ++i) ASSERT_EQ(client->Call(kCheck, "").code, grpc::OK);
     });
   }
+}
+
+TEST_F(TransportTest, StalledHealthRequestsGiveWay) {
+  Start();
+  std::deque<SlowCall> stalled;
+  for (int i = 0; i < 3; ++i) stalled.emplace_back(*client, kCheck);
+  absl::SleepFor(absl::Seconds(1));  // Only their age makes them stalled.
+  EXPECT_EQ(client->Call(kCheck, "\x0a\x05other").code, grpc::NOT_FOUND);
 }
 
 TEST_F(TransportTest, HealthWatchersHearOfTheShutdownAndUnknownNamesAreNotFound) {

@@ -26,14 +26,14 @@ void Permits::Ask(Permit& permit, const Claim& claim, Verdict verdict) {
           : Refusal("too many of the caller's calls are waiting to be read");
   if (status.ok()) {
     Charge(permit, account, limits_.bytes_per_call);
-    account.unread_calls += WeightOf(permit);
-    Line& line = lines_[claim.connection];
-    if (!line.waiting.empty() || !Fits(line, permit)) {
+    ++account.unread_calls;
+    if (account.reads == limits_.reads) {
       permit.verdict_ = std::move(verdict);
-      line.waiting.push_back(&permit);
+      account.waiting.push_back(&permit);
       return;
     }
-    BeginRead(line, permit);
+    ++account.reads;
+    permit.reading_ = true;
   } else if (account.bytes == 0) {
     accounts_.erase(claim.caller);
   }
@@ -52,19 +52,6 @@ absl::Status Permits::Judge(const Claim& claim, const Account& account) const {
   return absl::OkStatus();
 }
 
-int Permits::WeightOf(const Permit& permit) const {
-  return permit.claim_.is_batch ? limits_.batch_weight : 1;
-}
-
-bool Permits::Fits(const Line& line, const Permit& permit) const {
-  return line.reads + WeightOf(permit) <= limits_.reads_per_connection;
-}
-
-void Permits::BeginRead(Line& line, Permit& permit) const {
-  line.reads += WeightOf(permit);
-  permit.reading_ = true;
-}
-
 void Permits::Charge(Permit& permit, Account& account, int64_t bytes) {
   permit.bytes_ += bytes;
   account.bytes += bytes;
@@ -74,22 +61,16 @@ void Permits::Charge(Permit& permit, Account& account, int64_t bytes) {
 void Permits::EndRead(Permit& permit, int64_t bytes) {
   absl::InlinedVector<std::pair<Verdict, absl::Status>, 1> verdicts;
   std::unique_lock lock(mutex_);
-  Account& own = accounts_[permit.claim_.caller];
-  Charge(permit, own, bytes);
-  own.unread_calls -= WeightOf(permit);
-
-  Line& line = lines_[permit.claim_.connection];
-  line.reads -= WeightOf(permit);
-  for (; !line.waiting.empty() && Fits(line, *line.waiting.front()); line.waiting.pop_front()) {
-    Permit& next = *line.waiting.front();
-    Account& account = accounts_[next.claim_.caller];
-    if (verdicts.emplace_back(std::move(next.verdict_), Judge(next.claim_, account)).second.ok()) {
-      BeginRead(line, next);
-    } else {
-      account.unread_calls -= WeightOf(next);
-    }
+  Account& account = accounts_[permit.claim_.caller];
+  Charge(permit, account, bytes);
+  --account.unread_calls;
+  --account.reads;
+  for (; account.reads < limits_.reads && !account.waiting.empty(); account.waiting.pop_front()) {
+    Permit& next = *account.waiting.front();
+    verdicts.emplace_back(std::move(next.verdict_), Judge(next.claim_, account));
+    next.reading_ = verdicts.back().second.ok();
+    next.reading_ ? ++account.reads : --account.unread_calls;
   }
-  if (line.reads == 0) lines_.erase(permit.claim_.connection);
   lock.unlock();
   for (auto& [verdict, status] : verdicts) std::move(verdict)(status);
 }

@@ -11,34 +11,28 @@
 
 namespace stampede {
 
-// Tells a connection from all others that are open.
-using ConnectionId = uint64_t;
-
 // What a call shows of itself on its headers.
 struct Claim {
   CallerId caller = 0;
-  ConnectionId connection = 0;
   bool needs_engine = false;
-  bool is_batch = false;
 };
 
 struct PermitLimits {
   // Of the calls in flight, from their headers until their replies have left. Callers share them.
   int64_t bytes = int64_t{128} << 20;
-  // Past this nobody gets a permit, however many callers each hold less than their share.
-  int64_t most_bytes = int64_t{1} << 30;
+  // Past this nobody gets a permit. It bounds a crowd: no one caller's overshoot can reach it.
+  int64_t most_bytes = int64_t{1280} << 20;
   // What a call counts besides its request and its reply, so that tiny calls are bounded too.
   int64_t bytes_per_call = 4 << 10;
-  // A request's size shows only once it is read, so these bound how far a share is overshot.
-  int unread_calls = 4096;        // Of one caller.
-  int reads_per_connection = 64;  // At once.
-  int batch_weight = 4;           // In those two, a batch counts as so many calls.
+  // A request's size shows only once it is read, so these bound how far a caller overshoots.
+  int unread_calls = 2048;
+  int reads = 128;  // Of those, at once. Fewer would leave a GPU idle in a flood.
 };
 
 class Permit;
 
 // Decides on its headers whether a call is read: it is while its caller's calls, bytes and queued
-// work are within their shares. Every count is exact. A connection's calls are read a few at a
+// work are within their shares. Every count is exact. A caller's calls are read a few at a
 // time, and those that wait for that are judged again at their turn. Thread-safe; never blocks.
 class Permits {
  public:
@@ -60,18 +54,13 @@ class Permits {
   struct Account {
     int64_t bytes = 0;  // Positive, or the account is gone.
     int unread_calls = 0;
-  };
-  struct Line {
-    int reads = 0;  // Positive, or the line is gone.
-    std::list<Permit*> waiting;
+    int reads = 0;
+    std::list<Permit*> waiting;  // Oldest first.
   };
 
   void EndRead(Permit& permit, int64_t bytes);
   void Release(Permit& permit);
-  int WeightOf(const Permit& permit) const;
   // These hold `mutex_`.
-  bool Fits(const Line& line, const Permit& permit) const;
-  void BeginRead(Line& line, Permit& permit) const;
   absl::Status Judge(const Claim& claim, const Account& account) const;
   void Charge(Permit& permit, Account& account, int64_t bytes);
 
@@ -80,7 +69,6 @@ class Permits {
 
   mutable std::mutex mutex_;
   absl::flat_hash_map<CallerId, Account> accounts_;
-  absl::flat_hash_map<ConnectionId, Line> lines_;
   int64_t bytes_ = 0;
 };
 
@@ -93,7 +81,7 @@ class Permit {
   ~Permit();
 
   // Says that the request has been read, or never will be, and what it and its reply measure. The
-  // connection's next call then has its verdict. Only the first time counts.
+  // caller's next call then has its verdict. Only the first time counts.
   void EndRead(int64_t bytes = 0);
 
  private:

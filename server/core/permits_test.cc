@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "proto/wire_limits.h"
 #include "server/core/errors.h"
 #include "server/core/test_rig.h"
 
@@ -31,19 +32,17 @@ class PermitsTest : public testing::Test {
     EXPECT_EQ(rig.permits.bytes_in_flight(), 0);
   }
 
-  Call& Ask(CallerId caller, ConnectionId connection, bool is_batch = false) {
+  Call& Ask(CallerId caller) {
     Call& call = calls.emplace_back();
-    rig.permits.Ask(
-        *call.permit, {caller, connection, false, is_batch}, [&call](const absl::Status& verdict) {
-          call.verdict =
-              verdict.ok() ? "OK" : absl::StrCat(ReasonOf(verdict), ": ", verdict.message());
-        });
+    rig.permits.Ask(*call.permit, {caller}, [&call](const absl::Status& verdict) {
+      call.verdict = verdict.ok() ? "OK" : absl::StrCat(ReasonOf(verdict), ": ", verdict.message());
+    });
     return call;
   }
 
   // A call that has been read, and counts `bytes` in all.
   Call& Hold(CallerId caller, int64_t bytes) {
-    Call& call = Ask(caller, caller);
+    Call& call = Ask(caller);
     EXPECT_EQ(call.verdict, "OK");
     call.permit->EndRead(bytes - kCall);
     return call;
@@ -54,8 +53,7 @@ class PermitsTest : public testing::Test {
                           .most_bytes = 5000,
                           .bytes_per_call = kCall,
                           .unread_calls = 5,
-                          .reads_per_connection = 2,
-                          .batch_weight = 2}}};
+                          .reads = 2}}};
   std::list<Call> calls;
 };
 
@@ -65,10 +63,10 @@ TEST_F(PermitsTest, OneCallerMayHoldAllTheBytesUntilItsRepliesLeave) {
   Hold(1, 1000 - kCall - 1);
   Call& last = Hold(1, kCall + 1);
   EXPECT_EQ(rig.permits.bytes_in_flight(), 1000);
-  EXPECT_THAT(Ask(1, 1).verdict, IsRefusedFor("bytes"));
+  EXPECT_THAT(Ask(1).verdict, IsRefusedFor("bytes"));
   EXPECT_EQ(rig.permits.bytes_in_flight(), 1000);
   last.permit.reset();
-  EXPECT_EQ(Ask(1, 1).verdict, "OK");
+  EXPECT_EQ(Ask(1).verdict, "OK");
 }
 
 TEST_F(PermitsTest, AnotherCallerKeepsAnEqualPart) {
@@ -76,22 +74,22 @@ TEST_F(PermitsTest, AnotherCallerKeepsAnEqualPart) {
   Hold(2, 499);
   Hold(2, kCall).permit.reset();
   Hold(2, kCall);
-  EXPECT_THAT(Ask(2, 2).verdict, IsRefusedFor("bytes"));
-  EXPECT_EQ(Ask(3, 3).verdict, "OK");
+  EXPECT_THAT(Ask(2).verdict, IsRefusedFor("bytes"));
+  EXPECT_EQ(Ask(3).verdict, "OK");
 }
 
 TEST_F(PermitsTest, ACrowdStopsAtTheMostBytes) {
   for (CallerId caller = 1; caller <= 4; ++caller) Hold(caller, 1000);
   Hold(5, 999);
   Hold(6, kCall);
-  EXPECT_THAT(Ask(7, 7).verdict, IsRefusedFor("bytes"));
+  EXPECT_THAT(Ask(7).verdict, IsRefusedFor("bytes"));
 }
 
-TEST_F(PermitsTest, AConnectionsCallsAreReadAFewAtATimeInOrder) {
-  Call &first = Ask(1, 1), &second = Ask(1, 1), &third = Ask(1, 1), &fourth = Ask(1, 1);
+TEST_F(PermitsTest, ACallersCallsAreReadAFewAtATimeInOrder) {
+  Call &first = Ask(1), &second = Ask(1), &third = Ask(1), &fourth = Ask(1);
   EXPECT_EQ(second.verdict, "OK");
   EXPECT_EQ(third.verdict, "waits");
-  EXPECT_EQ(Ask(1, 2).verdict, "OK") << "stalled uploads held up another connection";
+  EXPECT_EQ(Ask(2).verdict, "OK") << "stalled uploads held up another caller";
   first.permit->EndRead();
   first.permit->EndRead();
   EXPECT_EQ(third.verdict, "OK");
@@ -100,37 +98,40 @@ TEST_F(PermitsTest, AConnectionsCallsAreReadAFewAtATimeInOrder) {
   EXPECT_EQ(fourth.verdict, "OK");
 }
 
-TEST_F(PermitsTest, ABatchTakesSeveralReadsAndIsNotOvertaken) {
-  Call &single = Ask(1, 1), &batch = Ask(1, 1, true), &third = Ask(1, 1), &fourth = Ask(1, 1);
-  EXPECT_EQ(batch.verdict, "waits");
-  EXPECT_EQ(third.verdict, "waits");
-  single.permit->EndRead();
-  EXPECT_EQ(batch.verdict, "OK");
-  EXPECT_EQ(third.verdict, "waits");
-  batch.permit->EndRead();
-  EXPECT_EQ(third.verdict, "OK");
-  EXPECT_EQ(fourth.verdict, "OK");
-}
-
 TEST_F(PermitsTest, CallsThatWaitedAreJudgedAtTheirTurn) {
-  Call& first = Ask(1, 1);
-  Ask(1, 1);
-  Call &own = Ask(1, 1), &anothers = Ask(2, 1), &last = Ask(2, 1);
-  first.permit->EndRead(1000);
-  EXPECT_THAT(own.verdict, IsRefusedFor("bytes"));
-  EXPECT_EQ(anothers.verdict, "OK");
-  EXPECT_EQ(last.verdict, "waits");
+  Call &first = Ask(1), &second = Ask(1), &third = Ask(1), &fourth = Ask(1), &fifth = Ask(1);
+  first.permit->EndRead(100);
+  EXPECT_EQ(third.verdict, "OK");
+  second.permit->EndRead(1000);
+  EXPECT_THAT(fourth.verdict, IsRefusedFor("bytes"));
+  EXPECT_THAT(fifth.verdict, IsRefusedFor("bytes"));
 }
 
-TEST_F(PermitsTest, ACallersUnreadCallsAreBoundedOverAllItsConnections) {
-  Call& first = Ask(1, 1);
-  for (ConnectionId connection = 2; connection <= 5; ++connection) {
-    EXPECT_EQ(Ask(1, connection).verdict, "OK");
-  }
-  EXPECT_THAT(Ask(1, 6).verdict, IsRefusedFor("waiting to be read"));
-  EXPECT_EQ(Ask(2, 7).verdict, "OK");
+TEST_F(PermitsTest, ACallersUnreadCallsAreBounded) {
+  Call& first = Ask(1);
+  for (int i = 0; i < 3; ++i) Ask(1);
+  EXPECT_EQ(Ask(1).verdict, "waits");
+  EXPECT_THAT(Ask(1).verdict, IsRefusedFor("waiting to be read"));
+  EXPECT_EQ(Ask(2).verdict, "OK");
   first.permit->EndRead();
-  EXPECT_EQ(Ask(1, 6).verdict, "OK");
+  EXPECT_EQ(Ask(1).verdict, "waits");
+}
+
+TEST_F(PermitsTest, ByDefaultNoOneCallerCanOvershootToTheMostBytes) {
+  Permits permits(rig.dispatcher);
+  std::list<Permit> held;
+  int granted = 0;
+  for (int i = 0; i < 10'000; ++i) {
+    permits.Ask(held.emplace_back(), {.caller = 1},
+                [&](const absl::Status& verdict) { granted += verdict.ok(); });
+  }
+  for (Permit& permit : held) permit.EndRead(kMaxRequestBytes + kMaxReplyBytes);
+  EXPECT_GE(granted, PermitLimits().reads);
+  permits.Ask(held.emplace_back(), {.caller = 2}, [&](const absl::Status& verdict) {
+    EXPECT_EQ(verdict, absl::OkStatus());
+    granted = 0;
+  });
+  EXPECT_EQ(granted, 0);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -17,6 +18,9 @@
 #include "server/telemetry/method.h"
 
 namespace stampede {
+
+// Tells a connection from all others that are open.
+using ConnectionId = uint64_t;
 
 // What a front end knows of a call before its request is read.
 struct Headers {

@@ -57,8 +57,7 @@ void Signer::Admit(Request& request, Headers headers) const {
   // Each identity is a caller, or without access rules each connection.
   const std::string& identity = request.caller_.grants->identity();
   request.caller_id_ = identity.empty() ? headers.connection : std::hash<std::string>()(identity);
-  const Claim claim = {request.caller_id_, headers.connection, needs_engine,
-                       IsBatch(headers.method)};
+  const Claim claim = {request.caller_id_, needs_engine};
   parts_.permits.Ask(request.permit_, claim, [this, &request](const absl::Status& verdict) {
     if (verdict.ok()) return request.Read();
     parts_.metrics.RecordRefusal(RefusalCause::kQueueFull);

@@ -54,9 +54,9 @@ class SignerTest : public testing::Test {
   SignerTest() {
     Grant("s*");
     access = AccessControl::Open({.file = file}).value();
-    rig.emplace(Keys(), RigOptions{.dispatch = {.max_queue = 4},
-                                   .limits = {.reads_per_connection = 2, .batch_weight = 1},
-                                   .access = access.get()});
+    rig.emplace(
+        Keys(),
+        RigOptions{.dispatch = {.max_queue = 4}, .limits = {.reads = 2}, .access = access.get()});
   }
 
   // To the token "test", whose identity is "issuer".
@@ -68,10 +68,9 @@ class SignerTest : public testing::Test {
     std::filesystem::rename(file + ".new", file);
   }
 
-  void Admit(Request& request, ConnectionId connection = 1, Method method = Method::kBatchSign,
+  void Admit(Request& request, Method method = Method::kBatchSign,
              std::string_view header = "Bearer test") const {
-    rig->signer.Admit(request,
-                      {.method = method, .credentials = {1, header}, .connection = connection});
+    rig->signer.Admit(request, {.method = method, .credentials = {1, header}});
   }
 
   SignRequest& Submit(const std::vector<SignItem>& items) {
@@ -103,7 +102,7 @@ class SignerTest : public testing::Test {
 
 TEST_F(SignerTest, ACallWithNoIdentityIsRefusedUnreadAndLogged) {
   SignRequest request;
-  Admit(request, 1, Method::kSign, "Bearer other");
+  Admit(request, Method::kSign, "Bearer other");
   EXPECT_FALSE(request.AwaitPermit());
   EXPECT_THAT(request.AwaitStatus(), HasReason("UNAUTHENTICATED"));
   EXPECT_THAT(rig->audit_lines, HasSubstr(R"("reason":"UNAUTHENTICATED","method":"Sign")"));
@@ -161,12 +160,12 @@ TEST_F(SignerTest, ARightThatIsWithdrawnWhileTheRequestArrivesIsGone) {
 
 TEST_F(SignerTest, AFullShareRefusesOperationsUnreadButNeverOneThatWasRead) {
   SignRequest begun, refused, question;
-  Admit(begun, 2);
+  Admit(begun);
   Queue(4);
-  Admit(refused, 3);
+  Admit(refused);
   EXPECT_FALSE(refused.AwaitPermit());
   EXPECT_THAT(refused.AwaitStatus(), HasReason("QUEUE_FULL"));
-  Admit(question, 3, Method::kGetKey);
+  Admit(question, Method::kGetKey);
   EXPECT_TRUE(question.AwaitPermit());
   begun.Submit(rig->signer, std::vector(100, ItemFor("sign")));
   EXPECT_THAT(rig->Scrape(), AllOf(HasSubstr("refused_requests_total{reason=\"queue_full\"} 1\n"),

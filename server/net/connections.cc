@@ -39,6 +39,16 @@ ino_t SocketAt(int descriptor) {
   return fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
 }
 
+// False if the socket has been closed already.
+bool CutOff(int descriptor, ino_t socket) {
+  // Through a copy, since its owner may close it at any moment, and the number be used again.
+  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  const bool open = SocketAt(copy) == socket;
+  if (open) shutdown(copy, SHUT_RDWR);
+  close(copy);
+  return open;
+}
+
 // Empty unless it is a TCP connection.
 std::string PeerOf(int descriptor) {
   sockaddr_storage storage = {};
@@ -82,18 +92,19 @@ bool Connections::CutOffOne() {
   const bool vouched = vouched_.erase(connection.peer) > 0;
   lock.unlock();
 
-  // Through a copy, since its owner may close it at any moment, and the number be used again.
-  const int copy = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-  if (SocketAt(copy) == connection.socket) {
-    shutdown(copy, SHUT_RDWR);
+  if (CutOff(descriptor, connection.socket)) {
     LOG_EVERY_N_SEC(WARNING, 10) << "Near the limit on open files; closing the oldest connections "
                                  << (vouched ? "of known callers" : "that have shown no identity");
   }
-  close(copy);
   for (int look = 0; look < kCloseLooks && SocketAt(descriptor) == connection.socket; ++look) {
     std::this_thread::sleep_for(kCloseInterval);
   }
   return true;
+}
+
+void Connections::CutOffAll() {
+  const std::shared_lock lock(mutex_);
+  for (const auto& [descriptor, connection] : by_descriptor_) CutOff(descriptor, connection.socket);
 }
 
 void Connections::Vouch(std::string_view peer) {

@@ -33,6 +33,8 @@ class Connections {
   // Unix socket have no address, so they go by age alone.
   void Vouch(std::string_view peer);
 
+  void CutOffAll();
+
  private:
   struct Connection {
     ino_t socket = 0;  // Tells whether its descriptor is still its own.

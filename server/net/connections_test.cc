@@ -111,6 +111,12 @@ TEST_F(ConnectionsTest, OneThatHasLeftMakesRoom) {
   EXPECT_EQ(States(), "oxoo");
 }
 
+TEST_F(ConnectionsTest, AllCanBeCutOff) {
+  for (const bool with_identity : {true, false}) Arrive(with_identity);
+  connections.CutOffAll();
+  EXPECT_EQ(States(), "xx");
+}
+
 TEST(ListenerTest, ANameIsServedOnItsAddressesAndKeptFromASecondListener) {
   const auto listener = Listener::Open({.host = "localhost"}).value();
   std::promise<int> taken;

@@ -98,7 +98,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(Address address) {
   return std::unique_ptr<Listener>(new Listener(std::move(address), std::move(sockets)));
 }
 
-void Listener::Start(std::function<void(int, int)> take) {
+void Listener::Start(const std::function<void(int, int)>& take) {
   for (const int listening : sockets_) {
     threads_.emplace_back([this, take, listening](const std::stop_token& stop) {
       while (!stop.stop_requested()) {

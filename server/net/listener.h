@@ -27,9 +27,10 @@ class Listener {
 
   // From a thread of its own, gives each connection's non-blocking descriptor to `take`, which
   // closes it once its peer has hung up.
-  void Start(std::function<void(int listening, int descriptor)> take);
-  // As Connections::Vouch. Thread-safe.
+  void Start(const std::function<void(int listening, int descriptor)>& take);
+  // These two are those of Connections, and thread-safe.
   void Vouch(std::string_view peer) { connections_.Vouch(peer); }
+  void CutOffAll() { connections_.CutOffAll(); }
   // Stops accepting and frees the address. Open connections stay.
   void Close();
 

@@ -84,15 +84,17 @@ Time Call::deadline() const {
   return Clock().Now() + std::chrono::seconds(left.tv_sec) + std::chrono::nanoseconds(left.tv_nsec);
 }
 
-void StreamService::Add(std::string path, std::function<Call*()> new_call) {
-  const Route& route = routes_.emplace_back(std::move(path), std::move(new_call));
+void StreamService::Add(std::string path, int offers, std::function<Call*()> new_call) {
+  const Route& route = routes_.emplace_back(std::move(path), offers, std::move(new_call));
   AddMethod(new grpc::internal::RpcServiceMethod(
       route.path.c_str(), grpc::internal::RpcMethod::BIDI_STREAMING, nullptr));
   MarkMethodRaw(static_cast<int>(routes_.size()) - 1);
 }
 
 void StreamService::Offer(grpc::ServerCompletionQueue& queue) {
-  for (int method = 0; method < std::ssize(routes_); ++method) Offer(method, queue);
+  for (int method = 0; method < std::ssize(routes_); ++method) {
+    for (int i = 0; i < routes_[method].offers; ++i) Offer(method, queue);
+  }
 }
 
 void StreamService::Offer(int method, grpc::ServerCompletionQueue& queue) {

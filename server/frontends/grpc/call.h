@@ -91,9 +91,11 @@ class Call {
 // A service whose methods each make a Call.
 class StreamService : public grpc::Service {
  public:
-  // Before the server is built. `path` is /SERVICE/METHOD.
-  void Add(std::string path, std::function<Call*()> new_call);
-  // Once the server runs. Each time lets one more call of each method begin at once.
+  // Before the server is built. `path` is /SERVICE/METHOD. gRPC gives a connection's calls to one
+  // queue while that has one of its `offers` open, and then to the others. So more offers wake
+  // fewer threads, and fewer spread the calls over more cores.
+  void Add(std::string path, int offers, std::function<Call*()> new_call);
+  // Once the server runs, lets calls begin on `queue`.
   void Offer(grpc::ServerCompletionQueue& queue);
   // Once the server has been shut down, waits until every call is gone.
   void AwaitCalls() const;
@@ -103,6 +105,7 @@ class StreamService : public grpc::Service {
 
   struct Route {
     std::string path;
+    int offers;
     std::function<Call*()> new_call;
   };
 

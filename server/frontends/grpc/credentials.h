@@ -11,7 +11,7 @@
 #include "server/auth/access_control.h"
 #include "server/auth/server_tls.h"
 #include "server/core/gate.h"
-#include "server/core/permits.h"
+#include "server/core/request.h"
 
 // Who is at each end of a gRPC call.
 namespace stampede {

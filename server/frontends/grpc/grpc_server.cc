@@ -6,6 +6,7 @@
 #include <grpcpp/server_builder.h>
 
 #include <chrono>
+#include <future>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -22,17 +23,20 @@
 namespace stampede {
 namespace {
 
-// The last bound on what no permit can count: requests that are still arriving.
-constexpr size_t kTransportBytes = size_t{2} << 30;
-// gRPC gives a connection's calls to one queue while that has an offer open, and then to the
-// others. More offers wake fewer threads, and fewer spread one connection's batches over more
-// cores.
-constexpr int kOffersPerQueue = 6;
+// After the grace, for the last cancellations to be written.
+constexpr std::chrono::milliseconds kLastWrites(500);
 // Half the quickest keepalive of our clients.
 constexpr std::chrono::seconds kMinPingInterval(5);
 
 int Milliseconds(Duration duration) {
   return static_cast<int>(duration / std::chrono::milliseconds(1));
+}
+
+// The last bound on what no permit can count: requests that are still arriving. Near it gRPC resets
+// anyone's calls, so it is well above the most that one caller can have gRPC hold.
+size_t TransportBytes(size_t window) {
+  constexpr PermitLimits kLimits;
+  return kLimits.reads * kMaxRequestBytes + kLimits.unread_calls * window + (size_t{512} << 20);
 }
 
 void Configure(const GrpcOptions& options, grpc::ServerBuilder& builder) {
@@ -41,12 +45,13 @@ void Configure(const GrpcOptions& options, grpc::ServerBuilder& builder) {
   for (const auto algorithm : {GRPC_COMPRESS_DEFLATE, GRPC_COMPRESS_GZIP}) {
     builder.SetCompressionAlgorithmSupportStatus(algorithm, false);
   }
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kTransportBytes));
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().Resize(TransportBytes(options.receive_window_bytes)));
   constexpr int kUnlimited = std::numeric_limits<int>::max() - 1;
   const std::pair<const char*, int> arguments[] = {
       // Nothing reads its statistics, which every call would update.
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
-      // A client holds further calls back, so no burst of single calls on one connection is
+      // A client holds further calls back, so no burst on one connection is
       // refused.
       {GRPC_ARG_MAX_CONCURRENT_STREAMS, PermitLimits().unread_calls},
       // gRPC would cancel calls at random, whoever they belong to, before their headers are judged.
@@ -84,7 +89,7 @@ class RunningServer final : public GrpcServer {
     CHECK(server_ != nullptr);
 
     for (const auto& queue : queues_) {
-      for (int i = 0; i < kOffersPerQueue; ++i) signer_->Offer(*queue);
+      signer_->Offer(*queue);
       threads_.emplace_back([&queue] { Call::RunEvents(*queue); });
     }
     health_.Offer(*queues_[0]);  // Only once, so that a burst of probes is taken in turn.
@@ -101,7 +106,12 @@ class RunningServer final : public GrpcServer {
 
   void Shutdown(Duration grace) override {
     listener_->Close();
-    server_->Shutdown(std::chrono::system_clock::now() + grace);
+    auto shutdown = std::async(
+        std::launch::async, [&] { server_->Shutdown(std::chrono::system_clock::now() + grace); });
+    // gRPC would go on waiting to write to a client that has stopped reading.
+    if (shutdown.wait_for(grace + kLastWrites) == std::future_status::timeout)
+      listener_->CutOffAll();
+    shutdown.get();
     signer_->AwaitCalls();
     health_.AwaitCalls();
     for (const auto& queue : queues_) queue->Shutdown();

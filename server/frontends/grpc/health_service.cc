@@ -1,5 +1,6 @@
 #include "server/frontends/grpc/health_service.h"
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -14,6 +15,8 @@ namespace {
 
 // health.proto's HealthCheckResponse.ServingStatus.
 enum ServingStatus : uint8_t { kServing = 1, kNotServing = 2, kServiceUnknown = 3 };
+// A request that has been arriving for so long gives way to the next.
+constexpr std::chrono::milliseconds kStall(250);
 // The only field of both the request and the response.
 constexpr uint32_t kField = 1;
 
@@ -40,8 +43,10 @@ class HealthService::HealthCall final : public Call {
 
  private:
   void OnHeaders() override {
+    began_ = Clock().Now();
     const std::lock_guard lock(service_.mutex_);
-    if (service_.reading_.calls.size() < service_.reading_.limit) {
+    const auto& [limit, reading] = service_.reading_;
+    if (reading.size() < limit || began_ - reading.front()->began_ > kStall) {
       Join(service_.reading_);
       return StartRead();
     }
@@ -110,6 +115,7 @@ class HealthService::HealthCall final : public Call {
 
   HealthService& service_;
   const bool watches_;
+  Time began_;
   std::optional<bool> knows_name_;  // Once the request has come.
   bool watching_ = false, writing_ = false;
   std::optional<ServingStatus> told_;
@@ -118,8 +124,10 @@ class HealthService::HealthCall final : public Call {
 };
 
 HealthService::HealthService() {
-  Add("/grpc.health.v1.Health/Check", [this] { return new HealthCall(*this, /*watches=*/false); });
-  Add("/grpc.health.v1.Health/Watch", [this] { return new HealthCall(*this, /*watches=*/true); });
+  Add("/grpc.health.v1.Health/Check", 1,
+      [this] { return new HealthCall(*this, /*watches=*/false); });
+  Add("/grpc.health.v1.Health/Watch", 1,
+      [this] { return new HealthCall(*this, /*watches=*/true); });
 }
 
 void HealthService::ReportNotServing() {

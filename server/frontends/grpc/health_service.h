@@ -28,7 +28,7 @@ class HealthService final : public StreamService {
 
   std::mutex mutex_;
   bool serving_ = true;
-  // By what each can make gRPC hold: a whole request, a receive window, or next to nothing.
+  // By what each can make gRPC hold: a whole request, a receive window, or only its own 20 KiB.
   Crowd reading_{3}, unread_checks_{32}, unread_watches_{8}, read_{8192};
 };
 

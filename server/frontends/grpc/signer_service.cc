@@ -14,6 +14,9 @@
 namespace stampede {
 namespace {
 
+// A batch is worth a core of its own, and a single call is not worth waking one.
+constexpr int kBatchOffers = 4, kSingleOffers = 16;
+
 struct Route {
   Backend backend;
   Listener& listener;
@@ -119,6 +122,7 @@ class QuestionCall final : public SignerCall<Request> {
 template <class MethodsCall>
 void Add(StreamService& service, const Route& route) {
   service.Add(absl::StrCat("/", kSignerServiceName, "/", MethodName(route.method)),
+              IsBatch(route.method) ? kBatchOffers : kSingleOffers,
               [route] { return new MethodsCall(route); });
 }
 
