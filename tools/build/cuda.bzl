@@ -32,9 +32,9 @@ def _chosen_cards(ctx):
     gpu = ctx.attr._gpu[_GpuInfo].value
     if gpu == "none" or (gpu == "fastest" and ctx.attr.optional):
         return []
-    if gpu == "hopper" and ctx.attr.cards != HOPPER:
-        # From the PTX that an H100 runs in a release.
-        return ["arch=compute_%d,code=sm_90" % (75 if ctx.attr.cards == EVERY_CARD_FROM_TURING else 80)]
+    if gpu == "hopper":
+        # The very code that an H100 runs in a release.
+        return HOPPER if HOPPER[0] in ctx.attr.cards else ["arch=compute_75,code=sm_90"]
     return ctx.attr.cards
 
 def _cuda_object_impl(ctx):
