@@ -10,7 +10,8 @@ WORKDIR /src
 # The toolchain has a layer of its own, which outlasts changes to the sources.
 COPY environment.yml ./
 COPY tools/environment tools/install_micromamba.py tools/
-RUN tools/environment environment.yml
+COPY tools/environments/bazel.yml tools/environments/
+RUN tools/environment environment.yml && tools/environment tools/environments/bazel.yml
 COPY . .
 RUN tools/bundle /bundle
 

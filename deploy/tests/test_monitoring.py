@@ -35,7 +35,7 @@ MAY_BE_ZERO = {
     "Keys in error",
     "Failed checks",
     "Queue depth",
-    "Refused and dropped items",
+    "Refused calls and dropped items",
     "Bytes in flight",
 }
 
