@@ -24,6 +24,5 @@ dependencies:
   - yaml-cpp=0.8.0
   - cli11=2.7.2
   - libboost-headers=1.91.0
-  - cpp-httplib=0.43.2
   - nlohmann_json=3.12.0
   - libjemalloc=5.3.1
