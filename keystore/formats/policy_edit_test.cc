@@ -31,9 +31,8 @@ TEST(PolicyEditTest, KeepsEveryOtherByte) {
 }
 
 TEST(PolicyEditTest, FollowsTheFirstFieldWhateverSurroundsIt) {
-  const std::string deep(12, ' ');
   for (const auto& [before, after] : std::initializer_list<std::pair<std::string, std::string>>{
-           {deep + "jwks: true\n", deep + "jwks: true\n" + deep + "primary: 3\n"},
+           {"            jwks: true\n", "            jwks: true\n            primary: 3\n"},
            {"\xEF\xBB\xBF  jwks: true\n", "\xEF\xBB\xBF  jwks: true\n  primary: 3\n"},
            {"# {\n\n hashes:\n   - sha1\n# End", "# {\n\n hashes:\n   - sha1\n# End\n primary: 3"},
            {"hashes: [\n  sha1\n]\n", "hashes: [\n  sha1\n]\nprimary: 3\n"},
