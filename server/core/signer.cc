@@ -1,5 +1,6 @@
 #include "server/core/signer.h"
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -79,7 +80,7 @@ void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
       request.caller_id_, request.deadline_, [&request] { return request.cancelled(); },
       [this, &request](JobOutcome outcome) { Release(request, ErrorFor(outcome)); });
   Pad(request);
-  request.permit_.EndRead(bytes + *reply_bytes);
+  request.permit_.EndRead(static_cast<int64_t>(bytes + *reply_bytes));
   if (job.pending() == 0) return Release(request, absl::OkStatus());
   // Once the dispatcher has the job, the request may be gone.
   const Intake intake = parts_.dispatcher.Submit(job);
@@ -198,7 +199,7 @@ void Signer::Inform(Request& request, size_t bytes,
     return End(request, status);
   }
   const absl::StatusOr<size_t> reply_bytes = answer(*parts_.keys.Get());
-  request.permit_.EndRead(bytes + reply_bytes.value_or(0));
+  request.permit_.EndRead(static_cast<int64_t>(bytes + reply_bytes.value_or(0)));
   End(request, reply_bytes.status());
 }
 
@@ -214,6 +215,7 @@ absl::Status Signer::Refusal(Intake intake) const {
   return ErrorFor(intake);
 }
 
+// Ends the read first, so that the caller's next call does not wait for this one's reply to leave.
 void Signer::End(Request& request, const absl::Status& status) const {
   request.permit_.EndRead();
   parts_.metrics.RecordCall(request.method_, status.code(), Clock().Now() - request.start_);
