@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "batching/fakes.h"
+#include "server/core/errors.h"
 #include "server/core/signer.h"
 
 namespace stampede {
@@ -94,7 +95,8 @@ class TestRequest : public OperationRequest<Operation> {
   }
   void Finish(const absl::Status& status) override {
     const std::lock_guard lock(mutex_);
-    status_ = status;
+    // A copy of its own, since TSan cannot see a shared one's count, which the library keeps.
+    status_ = status.ok() ? status : MakeError({status.code(), ReasonOf(status)}, status.message());
     called_.notify_all();
   }
   bool cancelled() const override { return false; }
