@@ -13,7 +13,7 @@
 
 namespace stampede {
 
-absl::StatusOr<SecretBytes> ReadSmallFile(const std::filesystem::path& file) {
+absl::StatusOr<SecretBytes> ReadSmallFile(const std::filesystem::path& file, size_t max_size) {
   // Without O_NONBLOCK, opening a named pipe would wait for a writer.
   const int descriptor = open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
   if (descriptor < 0) {
@@ -33,9 +33,9 @@ absl::StatusOr<SecretBytes> ReadSmallFile(const std::filesystem::path& file) {
         absl::StrCat(S_ISDIR(status.st_mode) ? "a folder" : "a pipe or a device",
                      ", not a regular file; move it away"));
   }
-  if (static_cast<size_t>(status.st_size) > kMaxFileSize) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("its ", status.st_size, " bytes exceed the limit of 1 MiB"));
+  if (static_cast<size_t>(status.st_size) > max_size) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "its ", status.st_size, " bytes exceed the limit of ", max_size >> 20, " MiB"));
   }
 
   // Read directly, because a stream would leave a copy in a buffer that nobody wipes.

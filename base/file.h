@@ -15,8 +15,9 @@ inline constexpr size_t kMaxFileSize = size_t{1} << 20;
 inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";  // In UTF-8.
 
 // Follows symbolic links. Refuses, without waiting, anything but a regular file of at most
-// kMaxFileSize bytes. The message does not name the file.
-absl::StatusOr<SecretBytes> ReadSmallFile(const std::filesystem::path& file);
+// `max_size` bytes, a whole number of mebibytes. The message does not name the file.
+absl::StatusOr<SecretBytes> ReadSmallFile(const std::filesystem::path& file,
+                                          size_t max_size = kMaxFileSize);
 
 // `file` as it may stand in a message or a log: on one line, with control characters escaped.
 std::string Printable(const std::filesystem::path& file);

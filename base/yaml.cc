@@ -11,9 +11,14 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/utf8.h"
 
 namespace stampede {
 namespace {
@@ -22,8 +27,9 @@ using enum YamlNode::Kind;
 
 constexpr size_t kMaxQuotedSize = 40;
 constexpr size_t kMaxDepth = 8;
-constexpr int kMaxValues = 100'000;
-// After a bracket the parser hoards tokens, at 250 bytes each, until the bracket closes.
+constexpr int kMaxValues = 1'000'000;
+// After a bracket that could start a field's name, the parser hoards tokens, at 250 bytes each,
+// until the bracket closes.
 constexpr std::streamsize kMaxLookahead = 128 << 10;
 
 std::string Quote(std::string_view text) {
@@ -33,6 +39,24 @@ std::string Quote(std::string_view text) {
 
 absl::Status FaultAt(int line, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat("line ", line, ": ", cause));
+}
+
+// Where the brace is, if the whole document is in braces, as JSON is.
+std::optional<size_t> OpeningBrace(std::string_view text) {
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    const std::string_view rest = absl::StripLeadingAsciiWhitespace(absl::StripPrefix(line, "---"));
+    if (rest.starts_with('{')) return rest.data() - text.data();
+    if (!rest.empty() && !rest.starts_with('#')) break;
+  }
+  return std::nullopt;
+}
+
+// In UTF-8, or as the single byte of Windows-1252.
+bool HasNoBreakSpace(std::string_view line) {
+  for (size_t i = line.find('\xA0'); i != std::string_view::npos; i = line.find('\xA0', i + 1)) {
+    if (i == 0 || line[i - 1] == '\xC2' || absl::ascii_isascii(line[i - 1])) return true;
+  }
+  return false;
 }
 
 // Feeds the parser, builds a tree from its events, and throws a Status at the first fault.
@@ -176,7 +200,10 @@ absl::StatusOr<std::span<const YamlNode>> YamlNode::Scalars() const {
 }
 
 absl::StatusOr<YamlNode> ParseYaml(std::string_view text) {
-  TreeBuilder builder(text);
+  std::string utf8(AsText(AsUtf8(AsBytes(text))));
+  // No field's name may follow a tab, so the parser then hoards nothing for that brace.
+  if (const std::optional<size_t> brace = OpeningBrace(utf8)) utf8.insert(*brace, "\t");
+  TreeBuilder builder(utf8);
   std::istream stream(&builder);
   try {
     YAML::Parser parser(stream);
@@ -189,6 +216,24 @@ absl::StatusOr<YamlNode> ParseYaml(std::string_view text) {
                    "not valid YAML: " + absl::CHexEscape(error.msg.substr(0, 2 * kMaxQuotedSize)));
   }
   return builder.TakeRoot();
+}
+
+absl::Status WithInvisibleCause(const absl::Status& fault, std::string_view text) {
+  const SecretBytes utf8 = AsUtf8(AsBytes(text));
+  const bool indents_count = !OpeningBrace(AsText(utf8));
+  int number = 0;
+  for (std::string_view line : absl::StrSplit(AsText(utf8), '\n')) {
+    ++number;
+    line = absl::StripTrailingAsciiWhitespace(line.substr(0, line.find('#')));
+    const std::string_view indent = line.substr(0, line.find_first_not_of(" \t-"));
+    const bool has_tab = indents_count && absl::StrContains(indent, '\t');
+    if (!has_tab && !HasNoBreakSpace(line)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat(fault.message(), "; line ", number, " has ",
+                     has_tab ? "a tab in its indent" : "a no-break space (U+00A0)",
+                     ", where YAML needs plain spaces"));
+  }
+  return fault;
 }
 
 }  // namespace stampede

@@ -42,4 +42,8 @@ struct YamlNode {
 // value, an alias, and nesting or a number of values past what any configuration needs.
 absl::StatusOr<YamlNode> ParseYaml(std::string_view text);
 
+// `fault`, found in `text` by ParseYaml or by a reader of its tree, with any cause added that an
+// editor does not show: a tab in an indent, or a no-break space.
+absl::Status WithInvisibleCause(const absl::Status& fault, std::string_view text);
+
 }  // namespace stampede
