@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "base/secret_bytes.h"
 #include "base/write_all.h"
 #include "rsa/public_key.h"
 
@@ -41,7 +41,7 @@ absl::Status ReadPieces(const std::string& path,
   if (file < 0) return FileError("read", name);
   const absl::Cleanup closer = [file] { close(file); };
 
-  std::string buffer(kPieceSize, '\0');
+  SecretVector<char> buffer(kPieceSize);
   while (true) {
     const ssize_t size = TEMP_FAILURE_RETRY(read(file, buffer.data(), buffer.size()));
     if (size < 0) return FileError("read", name);
@@ -80,23 +80,6 @@ absl::Status WriteOutput(const std::string& path, std::string_view content, Read
   }
   if (close(file) != 0) status.Update(FileError("write", path));
   return status;
-}
-
-absl::Status PublishNewFile(const std::filesystem::path& path, std::string_view content) {
-  // The dot hides the draft from a server that reads the folder meanwhile.
-  std::string draft = path.parent_path() / ".stampede-XXXXXX";
-  const int file = mkostemp(draft.data(), O_CLOEXEC);
-  if (file < 0) return FileError("write", path.native());
-  const absl::Cleanup remover = [&] {
-    close(file);
-    unlink(draft.c_str());
-  };
-  // Unlike rename, link never replaces what is there.
-  if (!WriteAll(file, content) || fsync(file) != 0 || link(draft.c_str(), path.c_str()) != 0) {
-    return FileError("write", path.native());
-  }
-  // Journals commit the new name with the file's link count.
-  return fsync(file) == 0 ? absl::OkStatus() : FileError("write", path.native());
 }
 
 std::string Printable(std::string_view text) {

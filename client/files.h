@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -28,10 +27,6 @@ enum class Readers { kAnyone, kOwner };
 // even if it existed.
 absl::Status WriteOutput(const std::string& path, std::string_view content, Readers readers);
 absl::Status Print(std::string_view text);
-
-// Creates a durable file of mode 0600, which appears under `path` whole or not at all.
-// ALREADY_EXISTS if anything, even a dangling symbolic link, has that name.
-absl::Status PublishNewFile(const std::filesystem::path& path, std::string_view content);
 
 // Others' text as one bounded line that cannot steer a terminal.
 std::string Printable(std::string_view text);

@@ -31,6 +31,14 @@ struct Policy {
   std::vector<uint32_t> disabled;
   bool jwks = false;  // Whether anyone may fetch the public keys. Only for Purpose::kSign.
   std::string passphrase_file;  // As written. Empty if there is none.
+  // Which are written out, and so override a key file's marks.
+  bool states_purpose = false, states_paddings = false, states_hashes = false;
+};
+
+// The part of a policy that applies whatever is wrong with the rest, or with the key's other files.
+struct Revocations {
+  std::vector<uint32_t> disabled;   // Ascending.
+  std::optional<uint32_t> primary;  // Takes over from a disabled one, if it is serving already.
 };
 
 }  // namespace stampede

@@ -11,12 +11,17 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "keystore/policy.h"
+#include "keystore/purpose_claim.h"
 #include "rsa/private_key.h"
 #include "rsa/pss_restrictions.h"
 
 namespace stampede {
 
 struct StoredVersion {
+  // Whether the file's marks leave it. The policy must allow it too.
+  bool Allows(Padding padding) const { return only_padding.value_or(padding) == padding; }
+  bool Allows(Hash hash) const { return only_hash.value_or(hash) == hash; }
+
   bool operator==(const StoredVersion&) const = default;
 
   uint32_t version = 0;
@@ -26,6 +31,10 @@ struct StoredVersion {
   std::filesystem::path file;  // For messages.
   // Set for a key with the PSS OID. Binds each signature, beside the policy.
   std::optional<PssRestrictions> pss;
+  std::optional<Padding> only_padding;
+  std::optional<Hash> only_hash;
+  // Shared by all versions with this modulus, of any key. Never null.
+  std::shared_ptr<PurposeClaim> claim = std::make_shared<PurposeClaim>();
 };
 
 struct StoredKey {
@@ -36,8 +45,8 @@ struct StoredKey {
 
   std::string name;
   Policy policy;
-  // It can be disabled or, in a key that is in error, missing from `versions`: a revocation never
-  // promotes a version that no policy names.
+  // It can be disabled, or missing from `versions`: a revocation never promotes a version that no
+  // policy names.
   uint32_t primary = 0;
   std::vector<StoredVersion> versions;  // Ascending, and never empty.
 };

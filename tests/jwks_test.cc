@@ -4,6 +4,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "rsa/evp_key.h"
 #include "rsa/public_key_encoding.h"
 #include "rsa/test_keys.h"
 #include "tests/server_fixture.h"
@@ -71,6 +72,33 @@ TEST_F(JwksTest, UnpublishedKeyLooksLikeNone) {
   EXPECT_THAT(none, StartsWith("HTTP/1.1 404"));
   EXPECT_EQ(HttpGet("/jwks/wide"), none);
   EXPECT_EQ(HttpGet("/jwks/wrap", "If-None-Match: *\r\n"), none);
+}
+
+TEST_F(JwksTest, PublishesAlgWhenExactlyOneIsAllowed) {
+  const std::string pss(AsText(ToPem(WideKey(), {{Hash::kSha384, Hash::kSha384, 48}})));
+  StartWith({.key_files = {{"short.pem", TestPem(JwtKey())},
+                           {"short.yaml", "jwks: true\nalg: PS256"},
+                           {"long.pem", TestPem(JwtKey())},
+                           {"long.yaml", "jwks: true\npaddings: pkcs1v15\nhashes: sha512"},
+                           {"marked.pem", "Stampede alg: RS384\n" + TestPem(JwtKey())},
+                           {"marked.yaml", "jwks: true"},
+                           {"bound.pem", pss},
+                           {"bound.yaml", "jwks: true"}}});
+  for (const auto& [name, alg] :
+       {std::pair{"short", "PS256"}, {"long", "RS512"}, {"marked", "RS384"}, {"bound", "PS384"}}) {
+    EXPECT_EQ(KeysIn(HttpGet(absl::StrCat("/jwks/", name))).at(0).value("alg", ""), alg);
+  }
+  EXPECT_EQ(client->Call("Sign", SignRequestFor("short")).reason, "PADDING_NOT_ALLOWED");
+  EXPECT_EQ(client->Call("Sign", SignRequestFor("marked")).reason, "HASH_NOT_ALLOWED");
+}
+
+TEST_F(JwksTest, LeavesOutAKeyWhoseMaskHashIsNotItsHash) {
+  const std::string pss(AsText(ToPem(OldJwtKey(), {{Hash::kSha256, Hash::kSha1, 20}})));
+  StartWith({.key_files = {{"jwt.pem", pss},
+                           {"jwt.v2.pem", TestPem(JwtKey())},
+                           {"jwt.yaml", "jwks: true\nprimary: 2"}}});
+  EXPECT_EQ(KeysIn(HttpGet("/jwks/jwt")), nlohmann::json::array({Jwk(JwtKey())}));
+  EXPECT_TRUE(server->AwaitLog("jwt.pem: left out of the JWKS"));
 }
 
 }  // namespace

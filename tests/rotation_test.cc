@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "rsa/evp_key.h"
 #include "rsa/test_keys.h"
 #include "tests/pki/authority.h"
 #include "tests/server_fixture.h"
@@ -205,6 +206,64 @@ TEST_F(RotationTest, BadFileLeavesAKeyServingButRevocationsApply) {
   server->Write("keys/jwt.v2.pem", TestPem(JwtKey()));
   server->Signal(SIGHUP);
   AwaitMetric("keys_in_error", 0);
+}
+
+TEST_F(RotationTest, DisablingThePrimarySuspendsTheKeyEvenOnceItsFileIsGone) {
+  Start();
+  server->Write("keys/jwt.yaml", "primary: 2\ndisabled: [1, 2]\n");
+  EXPECT_TRUE(ComesToAnswer(0, "VERSION_DISABLED"));
+  fs::remove(server->key_folder() / "jwt.v2.pem");
+  EXPECT_TRUE(ComesToAnswer(2, "VERSION_NOT_FOUND"));
+  EXPECT_EQ(SignWith(0).reason, "VERSION_DISABLED");
+  EXPECT_EQ(Metric("keys_in_error"), 0);
+}
+
+TEST_F(RotationTest, ALatePolicyTakesOverOnlyAKeyThatHasNotSigned) {
+  StartWith({.key_files = {{"jwt.pem", TestPem(JwtKey())}, {"wrap.pem", TestPem(WrapKey())}}});
+  EXPECT_EQ(SignWith(0).code, grpc::OK);
+  for (const char* file : {"keys/wrap.yaml", "keys/jwt.yaml"}) {
+    server->Write(file, "purpose: decrypt\n");
+  }
+  ASSERT_TRUE(server->AwaitLog("jwt.pem: its purpose is decrypt, but it has served"));
+  ASSERT_TRUE(server->AwaitLog(R"("action":"policy_changed","key":"wrap")"));
+  EXPECT_EQ(client->Call("Sign", SignRequestFor("wrap")).reason, "WRONG_PURPOSE");
+}
+
+// In the forms that release 0.1.0 wrote and took: no key records its purpose, a blind-signing key
+// has no PSS OID, and a policy may be JSON.
+TEST_F(RotationTest, FilesOfTheFirstReleaseStillOpen) {
+  const std::string locked(AsText(ToPem(WrapKey(), std::nullopt, AsBytes("sesame"))));
+  StartWith(
+      {.key_files = {{"jwt.pem", "Made in C:\\new\\temp.\n" + TestPem(OldJwtKey())},
+                     {"jwt.v2.pem", "{A note}\n" + TestPem(JwtKey())},
+                     {"jwt.yaml", "{\"primary\": 2, \"disabled\": [1, 7], \"jwks\": true}"},
+                     {"wrap.pem", locked},
+                     {"wrap.yml", "\xEF\xBB\xBFpurpose: decrypt\r\npassphrase_file: ../secret\r\n"},
+                     {"blind.pem", TestPem(WideKey())},
+                     {"blind.yaml", "purpose: blind_sign\nprimary: 1\n"}},
+       .flags = {"--access={dir}/access.yaml"},
+       .files = {{"secret", "sesame\n"}, {"access.yaml", R"(rules:
+  - identity: pipeline  # Its token is "test".
+    token_sha256: 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08
+    keys: "*"
+    operations: [sign, decrypt, blind_sign])"}}});
+  client = std::make_unique<RawClient>(server->grpc_address(), grpc::InsecureChannelCredentials(),
+                                       std::vector<std::string>{"Bearer test"});
+  EXPECT_TRUE(Verifies(JwtKey(), SignRequestFor("jwt"),
+                       client->Get<v1::SignResponse>("Sign", SignRequestFor("jwt")).signature()));
+  EXPECT_EQ(SignWith(1).reason, "VERSION_DISABLED");
+
+  v1::BlindSignRequest blind;
+  blind.set_key("blind");
+  blind.set_blinded_message(AsText(TestInput(WideKey().public_key(), 1)));
+  EXPECT_EQ(client->Get<v1::BlindSignResponse>("BlindSign", blind).blind_signature(),
+            AsText(ReferencePrivateOperation(WideKey(), AsBytes(blind.blinded_message()))));
+  v1::DecryptRequest decrypt;
+  decrypt.set_key("wrap");
+  decrypt.set_padding(v1::PADDING_OAEP);
+  decrypt.set_hash(v1::HASH_SHA256);
+  decrypt.set_ciphertext(AsText(TestInput(WrapKey().public_key(), 1)));
+  EXPECT_EQ(client->Call("Decrypt", decrypt).reason, "DECRYPTION_FAILED");
 }
 
 TEST_F(RotationTest, BadRulesAndCertificatesAreRefusedAndGoodRulesReachOpenConnections) {

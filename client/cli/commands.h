@@ -21,16 +21,27 @@ namespace stampede {
 
 class Client;
 
-struct KeygenOptions {
-  static constexpr int kDefaultBits = 2048;
-
+struct NewVersionOptions {
   std::string name;
   std::string folder;
+  std::optional<Purpose> purpose;  // Unset means as the key has it, or for a new key the default.
+  bool callers_ready = false;      // They send `key_version`.
+};
+
+struct KeygenOptions : NewVersionOptions {
+  static constexpr int kDefaultBits = 2048;
+
   // Unset means as the key has it, or for a new key the default.
   std::optional<int> bits;
-  std::optional<Purpose> purpose;
+  std::optional<size_t> salt_length;
 };
 absl::Status RunKeygen(const KeygenOptions& options);
+
+struct ImportOptions : NewVersionOptions {
+  std::string input = kStandardStream;
+  std::string passphrase_file;  // Empty for none.
+};
+absl::Status RunImport(const ImportOptions& options);
 
 struct TokenOptions {
   std::string file;

@@ -147,15 +147,33 @@ CLI::App& AddConnectingCommand(CLI::App& app, const std::string& name, const std
   return command;
 }
 
-void AddKeygenFlags(CLI::App& command, KeygenOptions& options) {
+void AddNewVersionFlags(CLI::App& command, NewVersionOptions& options) {
   AddKeyName(command, options.name, "The key's name")->required();
   command.add_option("--keys", options.folder, "The key folder, which is created if need be")
       ->type_name("DIR")
       ->required();
-  AddNumber(command, "--bits", options.bits, 2048, 8192, "The modulus's length")
-      ->default_str(absl::StrCat(KeygenOptions::kDefaultBits));
   AddChoice(command, "--purpose", options.purpose, kAllPurposes, PurposeName, "What the key is for")
       ->default_str(PurposeName(Purpose::kSign));
+  command.add_flag("--callers-ready", options.callers_ready,
+                   "All who decrypt or blind-sign with the key name its version");
+}
+
+void AddKeygenFlags(CLI::App& command, KeygenOptions& options) {
+  AddNewVersionFlags(command, options);
+  AddNumber(command, "--bits", options.bits, 2048, 8192, "The modulus's length")
+      ->default_str(absl::StrCat(KeygenOptions::kDefaultBits));
+  AddChoice(
+      command, "--salt-length", options.salt_length, std::array<size_t, 2>{48, 0},
+      [](size_t length) { return absl::StrCat(length); },
+      "For blind_sign: 48 for RFC 9474's PSS variants, the default, or 0 for PSSZERO");
+}
+
+void AddImportFlags(CLI::App& command, ImportOptions& options) {
+  AddNewVersionFlags(command, options);
+  command.add_option("FILE", options.input, "The private key; standard input by default")
+      ->type_name("");
+  AddNonEmpty(command, "--passphrase-file", options.passphrase_file, "FILE",
+              "Holds the passphrase that opens it");
 }
 
 void AddTokenFlags(CLI::App& command, TokenOptions& options) {
@@ -254,6 +272,7 @@ int Main(int argc, char** argv) {
   absl::Status status;
   ConnectionOptions connection;
   KeygenOptions keygen;
+  ImportOptions imported;
   KeysOptions keys;
   SignOptions sign;
   DecryptOptions decrypt;
@@ -269,6 +288,9 @@ int Main(int argc, char** argv) {
       *app.add_subcommand("keygen", "Write a new key, or a key's next version, into a key folder")
            ->callback([&] { status = RunKeygen(keygen); }),
       keygen);
+  AddImportFlags(*app.add_subcommand("import", "Add a key that you have, as keygen adds a new one")
+                      ->callback([&] { status = RunImport(imported); }),
+                 imported);
   AddTokenFlags(*app.add_subcommand("token", "Write a new bearer token, and print its token_sha256")
                      ->callback([&] { status = RunToken(token); }),
                 token);

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/token_hash.h"
 #include "client/cli/commands.h"
+#include "client/cli/draft_file.h"
 #include "client/files.h"
 
 namespace stampede {
@@ -16,7 +17,9 @@ absl::Status RunToken(const TokenOptions& options) {
     if (options.file == kStandardStream) {
       return absl::InvalidArgumentError("a new token goes into a file, not to standard output");
     }
-    absl::Status status = PublishNewFile(options.file, *token + "\n");
+    DraftFile file(options.file);
+    absl::Status status = file.Write(*token + "\n");
+    if (status.ok()) status = file.Publish();
     if (absl::IsAlreadyExists(status)) {
       return absl::AlreadyExistsError(
           absl::StrCat(options.file, " exists; --existing prints the hash of the token in it"));

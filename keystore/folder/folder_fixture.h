@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "rsa/test_keys.h"
 
@@ -27,6 +29,13 @@ class FolderFixture : public testing::Test {
     return TestKey(1024, 1024, 65537, index);
   }
   static std::string Pem(int index = 0) { return TestPem(*Key(index)); }
+  // `members` are further ones, such as "use": "enc".
+  static std::string Jwk(std::string_view members) {
+    const auto encode = [](ByteView number) { return absl::WebSafeBase64Escape(AsText(number)); };
+    return absl::StrCat(R"({"kty": "RSA", "e": "AQAB", "n": ")",
+                        encode(Key(0)->public_key().modulus()), R"(", "d": ")",
+                        encode(Key(0)->ExposeSecretNumbers().d), "\", ", members, "}");
+  }
   static std::string Lines(const std::vector<absl::Status>& errors) {
     return absl::StrJoin(errors, "\n", [](std::string* out, const absl::Status& error) {
       out->append(error.message());

@@ -12,65 +12,39 @@
 #include "keystore/folder/key_reader.h"
 #include "keystore/folder/scan.h"
 #include "keystore/formats/policy_edit.h"
-#include "keystore/formats/policy_file.h"
 
 namespace stampede {
 namespace {
 
-// A key may have a policy and no version: one not yet generated, or revoked whole.
-struct Existing {
-  StoredKey key;
-  std::string policy_text;
-};
-
-absl::StatusOr<Existing> ReadExisting(const std::string& name, const KeyFiles& listed) {
-  if (!listed.conflicts.empty()) return listed.conflicts[0];
-  Existing existing = {.key = {.policy = Policy::Default(Purpose::kSign)}};
-  const auto policy_file = std::ranges::find(listed.files, 0U, &ListedFile::version);
-  if (policy_file != listed.files.end()) {
-    const absl::StatusOr<SecretBytes> text = ReadSmallFile(policy_file->source);
-    const absl::StatusOr<Policy> policy =
-        text.ok() ? ParsePolicyFile(AsText(*text)) : text.status();
-    if (!policy.ok()) return FileFault(policy_file->path, policy.status().message());
-    existing = {.key = {.policy = *policy}, .policy_text = std::string(AsText(*text))};
-  }
-  if (std::ranges::none_of(listed.files, &ListedFile::version)) return existing;
-
-  KeyReader reader(name);
-  reader.Refresh(listed, nullptr, 1);
-  std::vector<absl::Status> errors;
-  std::optional<StoredKey> key = reader.Assemble(errors);
-  if (!key) return errors[0];
-  existing.key = *std::move(key);
-  return existing;
+SeenKey See(const std::string& name, const KeyFiles& listed) {
+  KeyWatch watch;
+  watch.Look(listed.files, /*serving=*/false, /*round=*/1);
+  return {name, watch.Files(), listed.conflicts};
 }
 
-// Sets `primary` and `new_policy`.
-absl::Status KeepPrimary(const Existing& existing, NextVersion& next) {
-  const StoredKey& key = existing.key;
-  if (key.versions.empty()) {
-    next.primary = next.version;
-    if (key.policy.primary.value_or(next.version) != next.version) {
+// Sets `primary` and `new_policy`. A key may have a policy and no version: one not yet generated,
+// or revoked whole.
+absl::Status KeepPrimary(const std::optional<StoredKey>& key, NextVersion& next) {
+  if (!key) {
+    next.primary = next.policy.primary.value_or(next.version);
+    if (next.primary != next.version && !next.policy.Disables(next.primary)) {
       return FileFault(next.policy_file,
                        absl::StrCat("its primary has no file, and the new version is ",
                                     next.version, "; remove `primary`"));
     }
-    if (!next.policy_exists && next.purpose != Purpose::kSign) {
-      next.new_policy = absl::StrCat("purpose: ", PurposeName(next.purpose), "\n");
+    if (!next.policy_exists && next.policy.purpose != Purpose::kSign) {
+      next.new_policy = absl::StrCat("purpose: ", PurposeName(next.policy.purpose), "\n");
     }
     return absl::OkStatus();
   }
 
-  next.primary = key.primary;
-  if (key.policy.primary) return absl::OkStatus();
-  if (!key.versions[0].enabled) {
-    return FileFault(key.versions[0].file,
-                     "the key's only version is disabled, so cannot be its primary; enable it, or "
-                     "delete this file and keep the policy");
+  next.primary = key->primary;
+  if (next.policy.primary) return absl::OkStatus();
+  absl::StatusOr<std::string> policy = absl::StrCat("primary: ", next.primary, "\n");
+  if (next.policy_exists) {
+    const absl::StatusOr<SecretBytes> text = ReadSmallFile(next.policy_file);
+    policy = text.ok() ? WithPrimary(AsText(*text), next.primary) : text.status();
   }
-  const absl::StatusOr<std::string> policy = next.policy_exists
-                                                 ? WithPrimary(existing.policy_text, key.primary)
-                                                 : absl::StrCat("primary: ", key.primary, "\n");
   if (!policy.ok()) return FileFault(next.policy_file, policy.status().message());
   next.new_policy = *policy;
   return absl::OkStatus();
@@ -94,44 +68,59 @@ absl::StatusOr<NextVersion> PlanNextVersion(const std::filesystem::path& folder,
   if (!listings[0].status.ok()) return listings[0].status;
   FolderScan scan = ScanListings(listings);
   const KeyFiles& listed = scan.keys[name];
-  const absl::StatusOr<Existing> existing = ReadExisting(name, listed);
-  if (!existing.ok()) return existing.status();
-  const StoredKey& key = existing->key;
+  Draft draft = KeyReader().Read(See(name, listed));
+  if (!draft.errors.empty()) return draft.errors[0];
 
-  NextVersion next = {.purpose = purpose.value_or(key.policy.purpose),
-                      .policy_file = folder / PolicyFileName(name)};
-  if (!listed.files.empty() && next.purpose != key.policy.purpose) {
-    return FileFault(
-        listed.files[0].path,
-        absl::StrCat("the purpose of key ", name, " is ", PurposeName(key.policy.purpose),
-                     "; leave out --purpose, or choose another name"));
+  NextVersion next = {.policy = *draft.policy,
+                      .passphrase = std::move(draft.passphrase),
+                      .policy_file = draft.policy_file,
+                      .policy_exists = !draft.policy_file.empty()};
+  if (!next.policy_exists) next.policy_file = folder / PolicyFileName(name);
+  if (draft.key) next.earlier = draft.key->versions;
+  if (purpose.value_or(next.policy.purpose) != next.policy.purpose) {
+    if (!listed.files.empty()) {
+      return FileFault(
+          listed.files[0].path,
+          absl::StrCat("the purpose of key ", name, " is ", PurposeName(next.policy.purpose),
+                       ", not ", PurposeName(*purpose), "; choose another name"));
+    }
+    next.policy = Policy::Default(*purpose);
+    next.policy.states_purpose = true;
   }
-  uint32_t last = key.policy.disabled.empty() ? 0 : key.policy.disabled.back();
-  for (const ListedFile& file : listed.files) {
-    last = std::max(last, file.version);
-    if (file.version != 0) continue;
-    next.policy_file = file.path;
-    next.policy_exists = true;
-  }
+  uint32_t last = next.policy.disabled.empty() ? 0 : next.policy.disabled.back();
+  for (const ListedFile& file : listed.files) last = std::max(last, file.version);
   if (last == std::numeric_limits<uint32_t>::max()) {
     return FileFault(folder,
                      absl::StrCat("key ", name, " has used its last version; choose another name"));
   }
   next.version = last + 1;
   next.file = folder / KeyFileName(name, next.version);
-  if (!key.versions.empty()) {
-    next.bits = key.versions.back().key->public_key().bits();
-    next.pss = key.versions.back().pss;
-  }
-  auto passphrase = ReadPassphrase(key.policy, next.policy_file);
-  if (!passphrase.ok()) return passphrase.status();
-  next.passphrase = *std::move(passphrase);
-  if (absl::Status status = KeepPrimary(*existing, next); !status.ok()) return status;
+  if (absl::Status status = KeepPrimary(draft.key, next); !status.ok()) return status;
   if (next.new_policy && IsShared(next.policy_file, scan)) {
     return FileFault(next.policy_file,
                      "it needs a `primary`, but other keys link to it; give this key a copy");
   }
   return next;
+}
+
+absl::Status CheckOnePurpose(const std::filesystem::path& folder, const PublicKey& key,
+                             Purpose purpose) {
+  const FolderScan scan = ScanListings(ListFolders({&folder, 1}));
+  for (const auto& [name, listed] : scan.keys) {
+    // The policy alone is far quicker to read.
+    KeyFiles policy_only = listed;
+    std::erase_if(policy_only.files, [](const ListedFile& file) { return file.version != 0; });
+    const std::optional<Policy> policy = KeyReader().Read(See(name, policy_only)).policy;
+    if (!policy || policy->purpose == purpose) continue;
+    const StoredKey other = KeyReader().Read(See(name, listed)).key.value_or(StoredKey());
+    for (const StoredVersion& version : other.versions) {
+      if (!std::ranges::equal(version.key->public_key().modulus(), key.modulus())) continue;
+      return FileFault(version.file, absl::StrCat("it has the same modulus and the purpose ",
+                                                  PurposeName(policy->purpose),
+                                                  "; give each purpose its own key"));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace stampede

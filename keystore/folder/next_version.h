@@ -4,11 +4,14 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/secret_bytes.h"
 #include "keystore/policy.h"
-#include "rsa/pss_restrictions.h"
+#include "keystore/snapshot.h"
+
+// These read a key folder, and write nothing. An error names the file, the cause and the remedy.
 
 namespace stampede {
 
@@ -16,24 +19,24 @@ namespace stampede {
 struct NextVersion {
   uint32_t version = 1;  // Above every one that has a file or is disabled.
   std::filesystem::path file;
-  Purpose purpose = Purpose::kSign;
   uint32_t primary = 1;
+  std::vector<StoredVersion> earlier;  // Ascending.
 
-  // Those of the newest version, if there is one.
-  std::optional<int> bits;
-  std::optional<PssRestrictions> pss;
+  Policy policy;
   std::optional<SecretBytes> passphrase;  // The policy's.
-
   // Where the policy is or would be, and what it must hold before `file` appears, if that differs.
   std::filesystem::path policy_file;
   bool policy_exists = false;
   std::optional<std::string> new_policy;
 };
 
-// Reads the files of key `name` in `folder`, and writes nothing. Refuses a key that a server would,
-// and a `purpose` other than the key's. An error names the file, the cause and the remedy.
+// Refuses a key that a server would, and a `purpose` other than the key's.
 absl::StatusOr<NextVersion> PlanNextVersion(const std::filesystem::path& folder,
                                             const std::string& name,
                                             std::optional<Purpose> purpose);
+
+// Refuses a modulus that a key in `folder` has for another purpose.
+absl::Status CheckOnePurpose(const std::filesystem::path& folder, const PublicKey& key,
+                             Purpose purpose);
 
 }  // namespace stampede

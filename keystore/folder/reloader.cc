@@ -8,10 +8,11 @@
 #include <string>
 #include <utility>
 
-#include "absl/log/check.h"
-#include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
 #include "base/file.h"
-#include "keystore/folder/key_reader.h"
+#include "base/writers.h"
+#include "keystore/file_name.h"
+#include "keystore/folder/followed_key.h"
 #include "keystore/folder/purpose_ledger.h"
 #include "keystore/folder/scan.h"
 
@@ -22,92 +23,62 @@ namespace fs = std::filesystem;
 
 constexpr int kMaxLooks = 4;
 
-// Makes `known` equal to `current`, and reports what it lacked.
-void ReportNew(std::vector<absl::Status> current, std::vector<absl::Status>& known,
-               KeyReload& reload) {
+// Appends those of `current` that are not `known`.
+void ReportNew(const std::vector<absl::Status>& current, const std::vector<absl::Status>& known,
+               std::vector<absl::Status>& report) {
   if (current == known) return;
   std::set<std::string_view> old;
-  for (const absl::Status& error : known) old.insert(error.message());
-  for (const absl::Status& error : current) {
-    if (!old.contains(error.message())) reload.errors.push_back(error);
+  for (const absl::Status& fault : known) old.insert(fault.message());
+  for (const absl::Status& fault : current) {
+    if (!old.contains(fault.message())) report.push_back(fault);
   }
-  known = std::move(current);
 }
 
-bool ServesPrimary(const StoredKey& key) {
-  const StoredVersion* primary = key.FindVersion(key.primary);
-  return primary != nullptr && primary->enabled;
-}
+const StoredKey* OrNull(const std::optional<StoredKey>& key) { return key ? &*key : nullptr; }
 
 }  // namespace
 
-// A round looks at the files, drafts the keys that changed, has the drafts admitted, and applies
-// each one or, failing that, only its revocations.
 class KeyReloader::State {
  public:
   State(std::vector<fs::path> folders, Admit admit)
-      : folders_(std::move(folders)), admit_(std::move(admit)) {}
+      : folders_(std::move(folders)), loader_(std::move(admit)) {}
 
-  KeyReload RunRound(bool patient) {
+  KeyReload RunRound(bool at_once, Duration patience) {
     ++round_;
+    KeyReload reload;
     // A folder that changed under us, as in a `..data` swap, may have shown a mix of two states.
     bool consistent = false;
-    for (int i = 0; i < kMaxLooks && !consistent; ++i) consistent = Look();
+    for (int i = 0; i < kMaxLooks && !consistent; ++i) consistent = Look(at_once, reload);
     // The first round has no working key to protect.
-    const bool waits = patient || (!consistent && round_ > 1);
-    const uint64_t settled = waits ? round_ - 1 : round_;
+    at_once &= consistent || round_ == 1;
 
-    std::vector<Draft> drafts = MakeDrafts(settled, /*retry=*/!patient);
-    AdmitNewVersions(drafts);
-    KeyReload reload;
-    ReportNew(scan_.faults, folder_errors_, reload);
-    Apply(drafts, settled, reload);
+    if (!at_once) Apply(round_ - 1, reload);
+    for (auto& [name, key] : keys_) key.StartLoad(loader_, round_, /*retry=*/at_once);
+    loader_.Await(patience);
+    if (at_once) Apply(round_, reload);
 
-    std::erase_if(entries_, [&](const auto& entry) {
-      return entry.second.files.files.empty() && !entry.second.IsPending();
-    });
+    std::erase_if(keys_, [](const auto& entry) { return entry.second.IsOver(); });
+    ReportFolders(reload);
     reload.snapshot = snapshot_;
     reload.keys_in_error = folder_errors_.size();
-    for (const auto& [name, entry] : entries_) reload.keys_in_error += !entry.errors.empty();
+    for (const auto& [name, key] : keys_) reload.keys_in_error += !key.errors().empty();
     return reload;
   }
 
  private:
-  struct Entry {
-    explicit Entry(const std::string& name) : reader(name) {}
-    bool IsPending() const { return judged_in < reader.changed_in(); }
-
-    KeyFiles files;
-    KeyReader reader;
-    uint64_t judged_in = 0;  // The last round that applied or refused the files as a whole.
-    std::vector<absl::Status> errors;
-    std::optional<StoredKey> held_back;  // What the next round's revocations start from.
-  };
-
-  struct Draft {
-    const std::string* name;
-    Entry* entry;
-    const StoredKey* serving;
-    bool settled = false;          // Otherwise only revocations apply, and nothing is reported.
-    std::optional<StoredKey> key;  // Unset if there is none, or it is in error.
-    std::vector<absl::Status> errors;
-  };
-
-  // False if the listings changed meanwhile.
-  bool Look() {
+  // False if the listings changed meanwhile, and that matters before the next round.
+  bool Look(bool at_once, KeyReload& reload) {
+    for (const fs::path& folder : folders_) FollowWriters(folder);
     const std::vector<Listing> listings = ListFolders(folders_);
-    if (listings != listings_) Rescan(listings);
+    if (listings != listings_) Rescan(listings, reload);
     bool changed = false;
-    for (auto& [name, entry] : entries_) {
-      if (!entry.files.stale) entry.reader.Refresh(entry.files, snapshot_->Find(name), round_);
-      changed |= entry.reader.changed_in() == round_;
-    }
+    for (auto& [name, key] : keys_) changed |= key.Look(round_);
     const bool failed =
         std::ranges::any_of(listings, [](const Listing& listing) { return !listing.status.ok(); });
-    return (!changed && !failed) || ListFolders(folders_) == listings;
+    return !(failed || (changed && at_once)) || ListFolders(folders_) == listings;
   }
 
-  void Rescan(const std::vector<Listing>& listings) {
+  void Rescan(const std::vector<Listing>& listings, KeyReload& reload) {
     listings_ = listings;
     // A folder that is there but cannot be read has not lost its files.
     last_read_.resize(listings.size());
@@ -118,110 +89,76 @@ class KeyReloader::State {
     const std::set<fs::path> known(scan_.ignored.begin(), scan_.ignored.end());
     scan_ = ScanListings(last_read_);
     for (const fs::path& file : scan_.ignored) {
-      LOG_IF(WARNING, !known.contains(file))
-          << "Ignoring " << Printable(file) << ": its ending is not a key's or a policy's";
+      if (known.contains(file)) continue;
+      reload.warnings.push_back(FileFault(file,
+                                          "ignored, since its ending is not a key's or a policy's; "
+                                          "if it holds a key, add that with `stampede import`"));
     }
-    for (auto& [name, entry] : entries_) entry.files = {};
+    for (auto& [name, key] : keys_) key.SetFiles({});
     for (auto& [name, files] : std::exchange(scan_.keys, {})) {
-      entries_.try_emplace(name, name).first->second.files = std::move(files);
+      keys_.try_emplace(name, name).first->second.SetFiles(std::move(files));
     }
   }
 
-  std::vector<Draft> MakeDrafts(uint64_t settled, bool retry) {
-    std::vector<Draft> drafts;
-    for (auto& [name, entry] : entries_) {
-      const bool due = entry.IsPending() || (retry && !entry.errors.empty());
-      if (!entry.held_back && (entry.files.stale || !due)) continue;
-      Draft& draft = drafts.emplace_back(&name, &entry, snapshot_->Find(name));
-      draft.settled = !entry.files.stale && entry.reader.changed_in() <= settled;
-      if (draft.settled) draft.key = entry.reader.Assemble(draft.errors);
+  void Apply(uint64_t settled, KeyReload& reload) {
+    const auto find_serving = [this](const std::string& name) {
+      const auto found = keys_.find(name);
+      return found == keys_.end() ? nullptr : OrNull(found->second.serving());
+    };
+    const auto claim = [&](StoredKey& key) { return ledger_.Claim(key, find_serving); };
+    bool changed = false;
+    for (auto& [name, key] : keys_) {
+      if (!key.IsDue(settled)) continue;
+      const std::vector<absl::Status> errors = key.errors(), warnings = key.warnings();
+      key.Apply(settled, claim, reload.admissions);
+      ReportNew(key.errors(), errors, reload.errors);
+      ReportNew(key.warnings(), warnings, reload.warnings);
+      const StoredKey* before = snapshot_->Find(name);
+      if (before == nullptr ? !key.serving() : key.serving() == *before) continue;
+      AppendChanges(before, OrNull(key.serving()), reload.changes);
+      changed = true;
     }
-    return drafts;
+    if (!changed) return;
+
+    std::vector<StoredKey> serving;
+    for (const auto& [name, key] : keys_) {
+      if (key.serving()) serving.push_back(*key.serving());
+    }
+    snapshot_ = std::make_shared<const Snapshot>(std::move(serving));
   }
 
-  void AdmitNewVersions(std::span<Draft> drafts) {
-    std::vector<StoredVersion> versions;
-    std::vector<Draft*> owners;
-    for (Draft& draft : drafts) {
-      if (!draft.key) continue;
-      for (const StoredVersion& version : draft.key->versions) {
-        const StoredVersion* old =
-            draft.serving != nullptr ? draft.serving->FindVersion(version.version) : nullptr;
-        if (!version.enabled || (old != nullptr && old->enabled && old->key == version.key)) {
-          continue;
-        }
-        versions.push_back(version);
-        owners.push_back(&draft);
-      }
-    }
-    if (!admit_ || versions.empty()) return;
-
-    const std::vector<absl::Status> verdicts = admit_(versions);
-    CHECK_EQ(verdicts.size(), versions.size());
-    for (size_t i = 0; i < versions.size(); ++i) {
-      if (verdicts[i].ok()) continue;
-      owners[i]->errors.push_back(FileFault(versions[i].file, verdicts[i].message()));
-      owners[i]->key.reset();
-    }
-  }
-
-  // A rotation's files can straddle two looks. So while they are changing, revocations that would
-  // take the primary away are held back for one round, in which its successor may arrive.
-  static std::optional<StoredKey> Revoked(const Draft& draft, uint64_t settled) {
-    Entry& entry = *draft.entry;
-    if (const std::optional<StoredKey> held = std::exchange(entry.held_back, std::nullopt)) {
-      return entry.reader.Revoke(*held, settled);
-    }
-    std::optional<StoredKey> key = entry.reader.Revoke(*draft.serving, settled);
-    if (draft.settled || !ServesPrimary(*draft.serving) || (key && ServesPrimary(*key))) return key;
-    entry.held_back = key.value_or(StoredKey());
-    return *draft.serving;
-  }
-
-  void Apply(std::span<Draft> drafts, uint64_t settled, KeyReload& reload) {
-    std::map<std::string_view, std::optional<StoredKey>> updates;
-    for (Draft& draft : drafts) {
-      if (absl::Status claim = draft.key ? ledger_.Claim(*draft.key) : absl::OkStatus();
-          !claim.ok()) {
-        draft.errors.push_back(claim);
-        draft.key.reset();
-      }
-      if (!draft.key && draft.serving != nullptr) {
-        draft.key = Revoked(draft, settled);
+  // A policy may come before its key or outlive it. But beside a key that has none, it is more
+  // likely to be that key's, misnamed.
+  void ReportFolders(KeyReload& reload) {
+    std::vector<absl::Status> errors = scan_.faults, warnings;
+    const auto bare = std::ranges::find_if(
+        keys_, [](const auto& entry) { return entry.second.serves_without_policy(); });
+    for (const auto& [name, key] : keys_) {
+      if (key.idle_policy().empty()) continue;
+      const std::string remedy = absl::StrCat("; add ", KeyFileName(name, 1), ", or remove it");
+      if (bare == keys_.end()) {
+        warnings.push_back(FileFault(key.idle_policy(), "a policy with no key" + remedy));
       } else {
-        draft.entry->held_back.reset();
+        errors.push_back(FileFault(key.idle_policy(),
+                                   absl::StrCat("a policy with no key, while key ", bare->first,
+                                                " has no policy", remedy, " or rename it")));
       }
-      if (draft.settled) {
-        draft.entry->judged_in = round_;
-        ReportNew(std::move(draft.errors), draft.entry->errors, reload);
-      }
-      if (draft.serving == nullptr ? !draft.key : draft.key == *draft.serving) continue;
-      AppendChanges(draft.serving, draft.key ? &*draft.key : nullptr, reload.changes);
-      updates[*draft.name] = std::move(draft.key);
     }
-    if (updates.empty()) return;
-
-    std::vector<StoredKey> keys;
-    for (const StoredKey& key : snapshot_->keys()) {
-      if (!updates.contains(key.name)) keys.push_back(key);
-    }
-    for (auto& [name, key] : updates) {
-      if (key) keys.push_back(*std::move(key));
-    }
-    snapshot_ = std::make_shared<const Snapshot>(std::move(keys));
+    ReportNew(errors, std::exchange(folder_errors_, errors), reload.errors);
+    ReportNew(warnings, std::exchange(folder_warnings_, warnings), reload.warnings);
   }
 
   const std::vector<fs::path> folders_;
-  const Admit admit_;
   uint64_t round_ = 0;
   std::vector<Listing> listings_;
   std::vector<Listing> last_read_;  // The same, but a failed one keeps its last entries.
-  FolderScan scan_;                 // Of `last_read_`. Its keys have moved to `entries_`.
-  std::vector<absl::Status> folder_errors_;
-  std::map<std::string, Entry> entries_;  // By name.
+  FolderScan scan_;                 // Of `last_read_`. Its keys have moved to `keys_`.
+  std::vector<absl::Status> folder_errors_, folder_warnings_;
+  std::map<std::string, FollowedKey> keys_;  // By name.
   PurposeLedger ledger_;
   std::shared_ptr<const Snapshot> snapshot_ =
       std::make_shared<const Snapshot>(std::vector<StoredKey>());
+  Loader loader_;  // Last, to end first.
 };
 
 KeyReloader::KeyReloader(std::vector<fs::path> folders, Admit admit)
@@ -229,8 +166,12 @@ KeyReloader::KeyReloader(std::vector<fs::path> folders, Admit admit)
 
 KeyReloader::~KeyReloader() = default;
 
-KeyReload KeyReloader::Reload() { return state_->RunRound(/*patient=*/false); }
+KeyReload KeyReloader::Reload(Duration patience) {
+  return state_->RunRound(/*at_once=*/true, patience);
+}
 
-KeyReload KeyReloader::Poll() { return state_->RunRound(/*patient=*/true); }
+KeyReload KeyReloader::Poll(Duration patience) {
+  return state_->RunRound(/*at_once=*/false, patience);
+}
 
 }  // namespace stampede

@@ -27,6 +27,12 @@ class StartTest : public FolderFixture {
     if (!first.errors.empty()) return absl::InvalidArgumentError(Lines(first.errors));
     return first.snapshot;
   }
+  StoredVersion FirstVersion() const { return Load().value()->Find("k")->versions.at(0); }
+  std::string Warnings() const {
+    const KeyReload first = KeyReloader(folders_, nullptr).Reload();
+    EXPECT_EQ(Lines(first.errors), "");
+    return Lines(first.warnings);
+  }
 };
 
 TEST_F(StartTest, KeysFromAllFoldersAreInOrderOfName) {
@@ -72,6 +78,64 @@ TEST_F(StartTest, AKeysOnlyVersionCanBeDisabled) {
   EXPECT_FALSE(Load().value()->Find("k")->FindVersion(1)->enabled);
 }
 
+TEST_F(StartTest, ASuspendedKeyIsValidWithOrWithoutItsFiles) {
+  Write("a/bare.pem", Pem(2));
+  for (const char* policy : {"primary: 2\ndisabled: [1, 2]", "disabled: [1, 2]"}) {
+    Write("a/k.pem", Pem(0));
+    Write("a/k.v2.pem", Pem(1));
+    Write("a/k.yaml", policy);
+    EXPECT_FALSE(Load().value()->Find("k")->FindVersion(2)->enabled);
+    Remove("a/k.v2.pem");
+    EXPECT_FALSE(FirstVersion().enabled);
+    Remove("a/k.pem");
+    EXPECT_EQ(Load().value()->Find("k"), nullptr);
+  }
+}
+
+TEST_F(StartTest, ARecordedPurposeNeedsAPolicyThatAgrees) {
+  Write("a/k.pem", "Stampede purpose: decrypt\n" + Pem());
+  EXPECT_THAT(Load(), IsRefusedWith("a/k.pem: it was made for the purpose decrypt"));
+  for (const char* policy : {"primary: 1", "purpose: sign", "purpose: blind_sign"}) {
+    Write("a/k.yaml", policy);
+    EXPECT_THAT(Load(), IsRefusedWith("a/k.pem: it was made for the purpose decrypt"));
+  }
+  Write("a/k.yaml", "purpose: decrypt");
+  EXPECT_TRUE(FirstVersion().enabled);
+}
+
+TEST_F(StartTest, AJwkThatIsNotForSigningIsSuspendedUnlessItsPolicyStatesAPurpose) {
+  for (const char* marks : {R"("use": "enc")", R"("key_ops": ["verify"])", R"("alg": "RSA-OAEP")",
+                            R"("alg": "ES256")", R"("use": "sig", "key_ops": ["decrypt"])"}) {
+    Write("a/k.jwk", Jwk(marks));
+    Write("a/k.yaml", "primary: 1");
+    EXPECT_FALSE(FirstVersion().enabled) << marks;
+    Remove("a/k.yaml");
+    EXPECT_THAT(Warnings(), testing::HasSubstr("a/k.jwk: suspended, since its use"));
+    for (const char* policy : {"purpose: sign", "purpose: decrypt"}) {
+      Write("a/k.yaml", policy);
+      EXPECT_TRUE(FirstVersion().enabled) << marks << policy;
+    }
+  }
+}
+
+TEST_F(StartTest, AJwksAlgNarrowsOnlyWhatThePolicyLeavesUnsaid) {
+  Write("a/k.jwk", Jwk(R"("use": "sig", "key_ops": ["sign"], "alg": "PS384")"));
+  EXPECT_TRUE(FirstVersion().enabled);
+  EXPECT_EQ(FirstVersion().only_padding, Padding::kPss);
+  EXPECT_EQ(FirstVersion().only_hash, Hash::kSha384);
+  Write("a/k.yaml", "hashes: sha256");
+  EXPECT_EQ(FirstVersion().only_padding, Padding::kPss);
+  EXPECT_EQ(FirstVersion().only_hash, std::nullopt);
+  Write("a/k.yaml", "alg: RS256");
+  EXPECT_EQ(FirstVersion().only_padding, std::nullopt);
+
+  Write("a/k.jwk", Jwk(R"("alg": "RSA1_5")"));
+  Write("a/k.yaml", "purpose: decrypt");
+  EXPECT_THAT(Warnings(), testing::HasSubstr("suspended, since its alg has a padding"));
+  Write("a/k.yaml", "purpose: decrypt\npaddings: pkcs1v15");
+  EXPECT_TRUE(FirstVersion().enabled);
+}
+
 TEST_F(StartTest, ReadsAKubernetesSecretAndIgnoresOtherFiles) {
   Write("a/..2030_01_01/k.pem", Pem());
   fs::create_directory_symlink("..2030_01_01", root_ / "a/..data");
@@ -90,7 +154,9 @@ TEST_F(StartTest, TwoFilesForOneVersionAreBothNamed) {
 
 TEST_F(StartTest, AKeyHasOnePolicyAndAPolicyAKey) {
   Write("a/k.yaml", "purpose: sign");
-  EXPECT_THAT(Load(), IsRefusedWith("a/k.yaml: a policy with no key"));
+  EXPECT_THAT(Warnings(), testing::HasSubstr("a/k.yaml: a policy with no key"));
+  Write("a/kk.pem", Pem(1));
+  EXPECT_THAT(Load(), IsRefusedWith("a/k.yaml: a policy with no key, while key kk has no policy"));
   Write("a/k.pem", Pem());
   Write("a/k.yml", "purpose: sign");
   EXPECT_THAT(Load(), IsRefusedWith("a/k.yml: a second policy"));

@@ -3,8 +3,11 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
+#include <fstream>
 #include <map>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -22,10 +25,19 @@ using testing::IsEmpty;
 
 class ReloaderTest : public FolderFixture {
  protected:
+  ~ReloaderTest() override { StallLoading(false); }
+
+  void StallLoading(bool stalls) {
+    loading_stalls_ = stalls;
+    loading_stalls_.notify_all();
+  }
+
   // These give the changes as text, and leave the errors in `errors_`.
   std::string Reload() { return Note(reloader_.Reload()); }
-  std::string Poll() { return Note(reloader_.Poll()); }
+  std::string ReloadImpatiently() { return Note(reloader_.Reload(Duration())); }
+  std::string Poll() { return Note(reloader_.Poll(loading_stalls_ ? Duration() : kUntilLoaded)); }
   std::string Settle() {
+    offered_.clear();
     EXPECT_EQ(Poll(), "");
     EXPECT_EQ(errors_, "");
     return Poll();
@@ -53,16 +65,17 @@ class ReloaderTest : public FolderFixture {
 
   KeyReload last_;
   std::string errors_;
-  std::vector<std::string> offered_;  // File names, in the last round.
+  std::vector<std::string> offered_;  // File names, since Settle last began.
   std::string refused_;
 
  private:
-  std::vector<absl::Status> Admit(std::span<const StoredVersion> versions) {
-    std::vector<absl::Status> verdicts;
+  std::vector<absl::StatusOr<Admission>> Admit(std::span<const StoredVersion> versions) {
+    loading_stalls_.wait(true);
+    std::vector<absl::StatusOr<Admission>> verdicts;
     for (const StoredVersion& version : versions) {
-      offering_.push_back(version.file.filename());
-      verdicts.push_back(offering_.back() == refused_ ? absl::InternalError("it failed its trial")
-                                                      : absl::OkStatus());
+      offered_.push_back(version.file.filename());
+      verdicts.emplace_back(Admission());
+      if (offered_.back() == refused_) verdicts.back() = absl::InternalError("it failed its trial");
     }
     return verdicts;
   }
@@ -70,14 +83,13 @@ class ReloaderTest : public FolderFixture {
   std::string Note(KeyReload reload) {
     last_ = std::move(reload);
     errors_ = Lines(last_.errors);
-    offered_ = std::exchange(offering_, {});
     return absl::StrJoin(last_.changes, ", ", [](std::string* out, const KeyChange& change) {
       absl::StrAppend(out, KeyChangeName(change.kind), " ", change.key);
       if (change.version != 0) absl::StrAppend(out, " ", change.version);
     });
   }
 
-  std::vector<std::string> offering_;
+  std::atomic<bool> loading_stalls_ = false;
   KeyReloader reloader_{folders_, [this](auto versions) { return Admit(versions); }};
 };
 
@@ -268,29 +280,129 @@ TEST_F(ReloaderTest, RevocationsDoNotWaitForARestlessSibling) {
   EXPECT_EQ(Poll(), "version_disabled k 2");
 }
 
-TEST_F(ReloaderTest, DisablingThePrimaryWaitsOnePollForARestlessSuccessor) {
+TEST_F(ReloaderTest, DisablingThePrimarySuspendsTheKey) {
   StartWithTwoVersions();
-  Write("a/k.yaml", "primary: 3\ndisabled: [1]");
-  Remove("a/k.v2.pem");
-  Write("a/k.v3.pem", "1");
-  EXPECT_EQ(Poll(), "");
-  Write("a/k.v3.pem", "2");
-  EXPECT_EQ(Poll(), "");
-  Write("a/k.yaml", "primary: [");  // Not even this takes the revocations back.
-  EXPECT_EQ(Poll(), "version_disabled k 1, version_removed k 2");
+  Write("a/k.yaml", "primary: 2\ndisabled: [1, 2]");
+  EXPECT_EQ(Settle(), "version_disabled k 1, version_disabled k 2, primary_changed k 2");
+  EXPECT_EQ(last_.keys_in_error, 0);
 }
 
-TEST_F(ReloaderTest, DeletingThePrimaryWaitsOnePollForItsSuccessorsPolicy) {
-  Write("a/k.pem", Pem(0));
+TEST_F(ReloaderTest, DisablingAppliesFromAPolicyThatIsOtherwiseWrong) {
+  StartWithTwoVersions();
+  Write("a/k.yaml", "primary: 2\ndisabled: [1, one]\nhashs: sha256");
+  EXPECT_EQ(Settle(), "version_disabled k 1, primary_changed k 2");
+  EXPECT_THAT(errors_, HasSubstr("\"hashs\" is not a supported field"));
+  Write("a/k.yaml", "disabled: 2\nhashs: sha256\n" + std::string(40'000, '\n'));
+  EXPECT_EQ(Settle(), "version_disabled k 2");
+}
+
+TEST_F(ReloaderTest, DisablingAppliesFromAPolicyThatNeverSettles) {
+  StartWithTwoVersions();
+  Write("a/k.yaml", "primary: 1\ndisabled: [2]  # At noon.");
+  EXPECT_EQ(Poll(), "");
+  Write("a/k.yaml", "primary: 1\ndisabled: [2]  # A second later.");
+  EXPECT_EQ(Poll(), "version_disabled k 2");
+}
+
+TEST_F(ReloaderTest, RevocationsDoNotWaitForLoading) {
+  Write("a/leaked.pem", Pem(2));
   Reload();
-  Write("a/k.v2.pem", Pem(1));
-  Remove("a/k.pem");
+  StartWithTwoVersions();
+  StallLoading(true);
+  Write("a/new.pem", Pem(3));
+  Write("a/k.v3.pem", Pem(4));
+  Write("a/k.yaml", "primary: 3\ndisabled: [1]");
+  Remove("a/leaked.pem");
   EXPECT_EQ(Poll(), "");
-  Write("a/k.yaml", "primary: 2");
-  EXPECT_EQ(Poll(), "");
-  Poll();
-  EXPECT_EQ(k().primary, 2);
-  EXPECT_EQ(k().FindVersion(1), nullptr);
+  EXPECT_EQ(Poll(), "version_disabled k 1, version_removed leaked 1, key_removed leaked");
+  Remove("a/k.v2.pem");
+  EXPECT_EQ(ReloadImpatiently(), "version_removed k 2");
+
+  StallLoading(false);
+  Reload();
+  EXPECT_EQ(k().primary, 3);
+  EXPECT_FALSE(k().FindVersion(1)->enabled);
+  EXPECT_NE(last_.snapshot->Find("new"), nullptr);
+}
+
+TEST_F(ReloaderTest, AnOpenPolicyCanOnlyDisable) {
+  StartWithTwoVersions();
+  Write("a/k.yaml", "primary: 1\ndisabled: [2]");
+  Reload();
+  std::ofstream writer(root_ / "a/k.yaml");
+  writer << "primary: 1\n" << std::flush;
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(errors_, HasSubstr("k.yaml: a program still has it open for writing"));
+  EXPECT_EQ(Reload(), "");
+  writer << "disabled: [1]\n" << std::flush;
+  EXPECT_EQ(Settle(), "version_disabled k 1");
+  writer.close();
+  EXPECT_EQ(Settle(), "version_enabled k 2");
+  EXPECT_EQ(last_.keys_in_error, 0);
+}
+
+TEST_F(ReloaderTest, AnOpenKeyFileWaits) {
+  std::ofstream writer(root_ / "a/k.pem");
+  writer << Pem() << std::flush;
+  EXPECT_EQ(Reload(), "");
+  writer.close();
+  EXPECT_EQ(Settle(), "key_added k, version_added k 1");
+}
+
+TEST_F(ReloaderTest, ADeletedPolicyStaysInForce) {
+  Write("a/k.pem", Pem());
+  for (const char* policy : {"hashes: sha512", "disabled: [1]"}) {
+    Write("a/k.yaml", policy);
+    Reload();
+    const auto snapshot = last_.snapshot;
+    Remove("a/k.yaml");
+    EXPECT_EQ(Settle(), "");
+    EXPECT_THAT(errors_, HasSubstr("k.yaml: the policy is gone"));
+    Reload();
+    EXPECT_EQ(last_.snapshot, snapshot);
+    EXPECT_EQ(last_.keys_in_error, 1);
+  }
+  Write("a/k.yaml", "purpose: sign");
+  EXPECT_EQ(Settle(), "version_enabled k 1");
+  EXPECT_EQ(last_.keys_in_error, 0);
+}
+
+TEST_F(ReloaderTest, OnlyAKeyThatWasNeverUsedTakesALatePolicysPurpose) {
+  Write("a/k.pem", Pem(0));
+  Write("a/used.pem", Pem(1));
+  Reload();
+  const auto as_signer = k().versions[0].claim;
+  EXPECT_TRUE(last_.snapshot->Find("used")->versions[0].claim->Use());
+  Write("a/k.yaml", "purpose: decrypt");
+  Write("a/used.yaml", "purpose: decrypt");
+  EXPECT_EQ(Settle(), "policy_changed k");
+  EXPECT_THAT(errors_, HasSubstr("used.pem: its purpose is decrypt, but it has served"));
+  EXPECT_EQ(k().policy.purpose, Purpose::kDecrypt);
+  EXPECT_FALSE(as_signer->Use());  // As a call that still has the old snapshot would.
+
+  Write("a/k.yaml", "primary: 1");  // It has lost its first line.
+  EXPECT_EQ(Settle(), "");
+  EXPECT_TRUE(k().versions[0].claim->Use());
+}
+
+TEST_F(ReloaderTest, OneUsedVersionKeepsTheOthersPurposeToo) {
+  StartWithTwoVersions();
+  EXPECT_TRUE(k().versions[1].claim->Use());
+  Write("a/k.yaml", "primary: 1\npurpose: decrypt");
+  EXPECT_EQ(Settle(), "");
+  EXPECT_TRUE(k().versions[0].claim->Use());
+}
+
+TEST(PurposeClaimTest, OfAFirstUseAndAWithdrawalExactlyOneSucceeds) {
+  for (int i = 0; i < 200; ++i) {
+    PurposeClaim claim;
+    bool used = false;
+    std::jthread caller([&] { used = claim.Use(); });
+    if (i % 2 == 0) std::this_thread::yield();
+    const bool withdrawn = claim.Withdraw();
+    caller.join();
+    EXPECT_NE(used, withdrawn);
+  }
 }
 
 TEST_F(ReloaderTest, ARotationThatStraddlesTwoPollsNeverLeavesThePrimaryDisabled) {
@@ -300,7 +412,7 @@ TEST_F(ReloaderTest, ARotationThatStraddlesTwoPollsNeverLeavesThePrimaryDisabled
   Write("a/k.yaml", "primary: 2\ndisabled: [1]");
   EXPECT_EQ(Poll(), "");
   Remove("a/k.pem");
-  EXPECT_EQ(Poll(), "");
+  EXPECT_EQ(Poll(), "version_disabled k 1, version_added k 2, primary_changed k 2");
   Poll();
   EXPECT_EQ(k().primary, 2);
   EXPECT_EQ(k().FindVersion(1), nullptr);
@@ -330,7 +442,8 @@ TEST_F(ReloaderTest, AModulusKeepsItsPurposeAfterItsKeyIsGone) {
   Write("a/k.pem", Pem(0));
   Write("a/k.yaml", "purpose: decrypt");
   Reload();
-  Remove("a/k.yaml");
+  EXPECT_TRUE(k().versions[0].claim->Use());
+  Write("a/k.yaml", "purpose: sign");
   EXPECT_EQ(Settle(), "");
   EXPECT_THAT(errors_, HasSubstr("it has served the purpose decrypt"));
   Remove("a/k.pem");
@@ -362,6 +475,7 @@ TEST_F(ReloaderTest, ASecretsSwapAppliesWholeBeforeItsLinksFollow) {
   for (const fs::path name : {"k.pem", "old.pem"})
     fs::create_symlink("..data" / name, root_ / "a" / name);
   Reload();
+  offered_.clear();
   SwapSecret("..2", {{"k.pem", Pem(0)}, {"k.v2.pem", Pem(2)}, {"k.yaml", "primary: 2"}});
   EXPECT_EQ(Reload(),
             "version_added k 2, primary_changed k 2, version_removed old 1, key_removed old");

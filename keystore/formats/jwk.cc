@@ -1,60 +1,122 @@
 #include "keystore/formats/jwk.h"
 
-#include <map>
-#include <nlohmann/json.hpp>
-#include <string>
+#include <array>
+#include <boost/json/src.hpp>  // The whole library, so in no other file.
+#include <cstddef>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "base/secret_bytes.h"
+#include "keystore/formats/spelling.h"
+#include "rsa/key_completion.h"
 
 namespace stampede {
 namespace {
 
-// Room for the longest key and a chain of certificates. Parsing can take 100 times as much memory.
-constexpr size_t kMaxJwkSize = 64 << 10;
+namespace json = boost::json;
 
-using SecretString = std::basic_string<char, std::char_traits<char>, WipingAllocator<char>>;
-using Json = nlohmann::basic_json<std::map, std::vector, SecretString>;
+// Room for the longest key and a chain of certificates.
+constexpr size_t kMaxJsonSize = 64 << 10;
 
-absl::Status ReadNumber(const Json& jwk, const char* name, SecretBytes& number) {
-  const auto member = jwk.find(name);
-  if (member == jwk.end()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "the JWK lacks \"", name, "\"; export it whole, with n, e, d, p, q, dp, dq and qi"));
+// Boost.JSON takes all its memory from a resource, whereas nlohmann's lexer keeps its own copy.
+class WipingResource final : public boost::container::pmr::memory_resource {
+  void* do_allocate(size_t size, size_t /*alignment*/) override {
+    return WipingAllocator<std::byte>().allocate(size);
   }
-  std::string bytes;
-  if (!member->is_string() ||
-      !absl::WebSafeBase64Unescape(member->get_ref<const SecretString&>(), &bytes)) {
+  void do_deallocate(void* memory, size_t size, size_t /*alignment*/) override {
+    WipingAllocator<std::byte>().deallocate(static_cast<std::byte*>(memory), size);
+  }
+  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+};
+
+// Null if `text` is not valid. The parser's own message is of no use to the key's owner.
+[[gnu::noinline]] json::value ParseOnStack(std::string_view text) {
+  const json::storage_ptr memory = json::make_shared_resource<WipingResource>();
+  json::parse_options options;
+  options.allow_comments = true;
+  json::parser parser(memory, options);
+  parser.reset(memory);
+  boost::system::error_code error;
+  parser.write(text.data(), text.size(), error);
+  return error ? json::value() : parser.release();
+}
+
+[[gnu::noinline]] void WipeStack() {
+  std::array<char, 64 << 10> below;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  Wipe(below.data(), below.size());
+}
+
+json::value Parse(std::string_view text) {
+  json::value value = ParseOnStack(text);
+  WipeStack();  // A string with an escape passes through a buffer there.
+  return value;
+}
+
+// Null unless `object` is one, and has that member with a value.
+const json::value* Member(const json::value& object, const char* name) {
+  const json::value* member = object.is_object() ? object.get_object().if_contains(name) : nullptr;
+  return member != nullptr && !member->is_null() ? member : nullptr;
+}
+
+// Empty unless it is a string.
+std::string_view TextOf(const json::value* value) {
+  if (value == nullptr || !value->is_string()) return {};
+  return {value->get_string().data(), value->get_string().size()};
+}
+
+absl::Status ReadNumber(const json::value& jwk, const char* name, SecretBytes& number) {
+  const json::value* member = Member(jwk, name);
+  if (member == nullptr) return absl::OkStatus();
+  std::optional<SecretBytes> bytes = FromBase64(TextOf(member));
+  if (!member->is_string() || !bytes) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the JWK is damaged: \"", name, "\" is not base64url; export it again"));
+        absl::StrCat("the JWK is damaged: \"", name, "\" is not base64; export it again"));
   }
-  number.assign(bytes.begin(), bytes.end());
-  Wipe(bytes.data(), bytes.size());
+  number = *std::move(bytes);
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<const PrivateKey>> ReadKey(const Json& jwk) {
-  if (!jwk.contains("kty")) {
+KeyMarks ReadMarks(const json::value& jwk) {
+  KeyMarks marks;
+  if (const json::value* operations = Member(jwk, "key_ops")) {
+    const auto lists = [&](std::string_view name) {
+      if (!operations->is_array()) return TextOf(operations) == name;
+      return std::ranges::any_of(operations->get_array(),
+                                 [&](const json::value& item) { return TextOf(&item) == name; });
+    };
+    marks.signs = lists("sign");
+    marks.decrypts = lists("decrypt") || lists("unwrapKey");
+  }
+  if (const std::string_view use = TextOf(Member(jwk, "use")); !use.empty()) {
+    marks.signs &= use == "sig";
+    marks.decrypts &= use == "enc";
+  }
+  if (const std::string_view alg = TextOf(Member(jwk, "alg")); !alg.empty()) {
+    marks.NarrowToAlgorithm(alg);
+  }
+  return marks;
+}
+
+absl::StatusOr<KeyFile> ReadKey(const json::value& jwk) {
+  if (Member(jwk, "kty") == nullptr) {
     return absl::InvalidArgumentError("JSON with no \"kty\", so not a JWK; use the key's file");
   }
-  if (jwk["kty"] != "RSA") {
+  if (TextOf(Member(jwk, "kty")) != "RSA") {
     return absl::InvalidArgumentError("not an RSA key: its \"kty\" is not RSA; use an RSA key");
   }
-  if (!jwk.contains("d")) {
+  if (Member(jwk, "d") == nullptr) {
     return absl::InvalidArgumentError("a public key, with no \"d\"; use the private key's file");
   }
-  if (jwk.contains("oth")) {
+  if (Member(jwk, "n") == nullptr || Member(jwk, "e") == nullptr) {
+    return absl::InvalidArgumentError("the JWK lacks \"n\" or \"e\"; export it whole");
+  }
+  if (Member(jwk, "oth") != nullptr) {
     return absl::InvalidArgumentError("a multi-prime key; generate one with two primes");
   }
 
-  SecretBytes n, e;
-  PrivateNumbers numbers;
-  for (const auto& [name, number] : {std::pair{"n", &n},
-                                     {"e", &e},
+  ListedNumbers numbers;
+  for (const auto& [name, number] : {std::pair{"n", &numbers.n},
+                                     {"e", &numbers.e},
                                      {"d", &numbers.d},
                                      {"p", &numbers.p},
                                      {"q", &numbers.q},
@@ -63,31 +125,37 @@ absl::StatusOr<std::shared_ptr<const PrivateKey>> ReadKey(const Json& jwk) {
                                      {"qi", &numbers.q_inverse}}) {
     if (absl::Status status = ReadNumber(jwk, name, *number); !status.ok()) return status;
   }
-  absl::StatusOr<PublicKey> public_key = PublicKey::Create(n, e);
-  if (!public_key.ok()) return public_key.status();
-  return PrivateKey::Create(*std::move(public_key), std::move(numbers));
+  auto key = CompleteKey(numbers);
+  if (!key.ok()) return key.status();
+  return KeyFile{.key = *std::move(key), .marks = ReadMarks(jwk)};
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const PrivateKey>> ParseJwk(std::string_view text) {
-  if (text.size() > kMaxJwkSize) {
+absl::StatusOr<KeyFile> ParseJwk(std::string_view text) {
+  if (text.size() > kMaxJsonSize) {
     return absl::InvalidArgumentError("a JWK has at most 64 KiB; keep only the key's members");
   }
-  // The parser's own message would quote the key.
-  const Json json =
-      Json::parse(text, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true);
-  if (json.is_discarded()) {
+  const json::value root = Parse(text);
+  if (root.is_null()) {
     return absl::InvalidArgumentError(
         "a JWK that is damaged or truncated, so not valid JSON; copy it again");
   }
-  const auto set = json.find("keys");
-  if (set == json.end()) return ReadKey(json);
-  if (!set->is_array() || set->size() != 1) {
+  const json::value* set = Member(root, "keys");
+  if (set == nullptr) return ReadKey(root);
+  if (!set->is_array() || set->get_array().size() != 1) {
     return absl::InvalidArgumentError(
         "a JWK set must hold exactly one key; give each a file of its own");
   }
-  return ReadKey(set->front());
+  return ReadKey(set->get_array().front());
+}
+
+std::optional<SecretBytes> ServiceAccountKey(std::string_view text) {
+  if (text.size() > kMaxJsonSize) return std::nullopt;
+  const json::value root = Parse(text);
+  const std::string_view pem = TextOf(Member(root, "private_key"));
+  if (pem.empty() || Member(root, "kty") != nullptr) return std::nullopt;
+  return SecretBytes(pem.begin(), pem.end());
 }
 
 }  // namespace stampede

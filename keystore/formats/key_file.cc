@@ -22,7 +22,11 @@
 #include "base/file.h"
 #include "base/openssl.h"
 #include "base/tls/pem.h"
+#include "base/utf8.h"
+#include "keystore/formats/dotnet_xml.h"
 #include "keystore/formats/jwk.h"
+#include "keystore/formats/openssh.h"
+#include "keystore/formats/spelling.h"
 #include "keystore/formats/unlocker.h"
 #include "rsa/evp_key.h"
 
@@ -41,23 +45,18 @@ struct Lookalike {
 constexpr std::string_view kCertificate =
     "a certificate, with no private key; use the private key's file";
 constexpr std::string_view kPublicKey = "a public key; use the private key's file";
-constexpr std::array<Lookalike, 13> kLookalikes = {{
-    {"BEGIN OPENSSH PRIVATE KEY",
-     "an OpenSSH key; convert a copy with: ssh-keygen -p -N '' -m PKCS8 -f COPY"},
+constexpr std::array<Lookalike, 9> kLookalikes = {{
     {"PuTTY-User-Key-File",
      "a PuTTY key; convert it with: puttygen FILE -O private-openssh -o NEW"},
     {"BEGIN PGP", "an OpenPGP key; export it as PKCS#8"},
     {"BEGIN DSA PRIVATE KEY", "not an RSA key: its type is DSA; use an RSA key"},
     {"BEGIN RSA-PSS PRIVATE KEY",
      "an RSA-PSS key in the traditional form, which drops its restrictions; export it as PKCS#8"},
-    {"PRIVATE KEY-----\\", "PEM whose line breaks are written as \\n; make them real ones"},
     {"PRIVATE KEY-----", "its private key is damaged or truncated; copy it again"},
     {"ssh-rsa AAAA", "an OpenSSH public key; use the private key"},
     {"BEGIN CERTIFICATE", kCertificate},
     {"PUBLIC KEY-----", kPublicKey},
     {"\"kty\"", "a JWK that is damaged, or has text around it; keep only its JSON object"},
-    {{"B\0E\0G\0I\0N\0", 10}, "UTF-16 text; save it as UTF-8"},
-    {{"k\0t\0y\0", 6}, "UTF-16 text; save it as UTF-8"},
 }};
 
 absl::Status SeveralKeys() {
@@ -153,8 +152,12 @@ absl::StatusOr<EvpKey> ReadDer(ByteView der, Unlocker& unlocker) {
 
 // Null if there is no private key.
 absl::StatusOr<EvpKey> ReadPem(std::string_view text, Unlocker& unlocker) {
-  const SecretBytes tidy = TidyPem(text);
-  const absl::StatusOr<ByteView> pem = FromPrivateKeyOn(tidy);
+  SecretBytes tidy = TidyPem(text);
+  absl::StatusOr<ByteView> pem = FromPrivateKeyOn(tidy);
+  if (pem.ok() && pem->empty()) {  // Something may share its line, as in KEY="-----BEGIN.
+    tidy = TidyPem(text.substr(text.find(kPemBegin)));
+    pem = FromPrivateKeyOn(tidy);
+  }
   if (!pem.ok()) return pem.status();
   if (pem->empty()) return EvpKey();
   absl::StatusOr<EvpKey> key = ReadDer(unlocker.OpenPem(*pem), unlocker);
@@ -165,6 +168,12 @@ absl::StatusOr<EvpKey> ReadPem(std::string_view text, Unlocker& unlocker) {
 
 std::string_view WhyNoKey(ByteView contents) {
   if (contents.empty()) return "it is empty, so has no private key; copy it again";
+  // The magic numbers of JKS and JCEKS.
+  if (AsText(contents).starts_with("\xFE\xED\xFE\xED") ||
+      AsText(contents).starts_with("\xCE\xCE\xCE\xCE")) {
+    return "a Java keystore; convert it for `stampede import` with: keytool -importkeystore "
+           "-srckeystore FILE -srcalias ALIAS -destkeystore NEW.p12 -deststoretype PKCS12";
+  }
   for (const auto& [mark, refusal] : kLookalikes) {
     if (absl::StrContains(AsText(contents), mark)) return refusal;
   }
@@ -175,17 +184,12 @@ std::string_view WhyNoKey(ByteView contents) {
   return "no private key: it is damaged, or is not PKCS#1, PKCS#8, PKCS#12 or a JWK; copy it again";
 }
 
-}  // namespace
-
-absl::StatusOr<KeyFile> ParseKeyFile(ByteView contents, std::optional<ByteView> passphrase) {
-  const std::string_view text = absl::StripPrefix(AsText(contents), kByteOrderMark);
+// PKCS#1, PKCS#8 or PKCS#12.
+absl::StatusOr<KeyFile> ReadPkcs(ByteView contents, std::optional<ByteView> passphrase) {
+  const std::string_view text = AsText(contents);
   const bool is_pem = absl::StrContains(text, kPemBegin);
-  if (!is_pem && absl::StripLeadingAsciiWhitespace(text).starts_with('{') &&
-      !absl::StrContains(text, '\0')) {
-    auto key = ParseJwk(text);
-    if (!key.ok()) return key.status();
-    return KeyFile{.key = *std::move(key)};
-  }
+  const absl::StatusOr<KeyMarks> marks = is_pem ? ParseMarks(text) : KeyMarks();
+  if (!marks.ok()) return marks.status();
 
   // For this thread alone.
   OSSL_LIB_CTX* const usual = OSSL_LIB_CTX_set0_default(ContextWithLegacyCiphers());
@@ -203,14 +207,74 @@ absl::StatusOr<KeyFile> ParseKeyFile(ByteView contents, std::optional<ByteView> 
   if (!key.ok()) return key.status();
   const auto pss = ToPssRestrictions(decoded->get());
   if (!pss.ok()) return pss.status();
-  return KeyFile{.key = *std::move(key), .pss = *pss};
+  return KeyFile{.key = *std::move(key), .pss = *pss, .marks = *marks};
+}
+
+// Whether `text` opens with `bracket`, and is not merely a note above PEM.
+bool OpensWith(char bracket, std::string_view text) {
+  return absl::StripLeadingAsciiWhitespace(text).starts_with(bracket) &&
+         !absl::StrContains(text, "\n-----BEGIN ") && !absl::StrContains(text, '\0');
+}
+
+absl::StatusOr<KeyFile> FromNumbers(const absl::StatusOr<ListedNumbers>& numbers) {
+  if (!numbers.ok()) return numbers.status();
+  auto key = CompleteKey(*numbers);
+  if (!key.ok()) return key.status();
+  return KeyFile{.key = *std::move(key)};
+}
+
+absl::Status NeedsImport(std::string_view container) {
+  return absl::InvalidArgumentError(absl::StrCat(
+      container, "; move it out of the key folder, and run: stampede import NAME FILE --keys DIR"));
+}
+
+absl::StatusOr<KeyFile> Read(ByteView contents, std::optional<ByteView> passphrase,
+                             bool importing) {
+  const SecretBytes bare = Unwrap(contents);
+  const std::string_view text = AsText(bare);
+  if (OpensWith('{', text)) {
+    const std::optional<SecretBytes> pem = ServiceAccountKey(text);
+    if (!pem) return ParseJwk(text);
+    if (!importing) return NeedsImport("a Google service account's file");
+    return ReadPkcs(Unwrap(*pem), passphrase);
+  }
+  if (OpensWith('<', text) && absl::StrContains(text, "<Modulus")) {
+    if (!importing) return NeedsImport("a key in .NET's XML");
+    return FromNumbers(ParseDotNetXml(text));
+  }
+  if (absl::StrContains(text, kOpenSshBegin)) {
+    if (!importing) return NeedsImport("an OpenSSH key");
+    return FromNumbers(ParseOpenSshKey(text));
+  }
+  return ReadPkcs(bare, passphrase);
+}
+
+}  // namespace
+
+absl::StatusOr<KeyFile> ParseKeyFile(ByteView contents, std::optional<ByteView> passphrase) {
+  return Read(contents, passphrase, /*importing=*/false);
+}
+
+absl::StatusOr<KeyFile> ImportKeyFile(ByteView contents, std::optional<ByteView> passphrase) {
+  return Read(contents, passphrase, /*importing=*/true);
+}
+
+SecretBytes FormatKeyFile(const KeyFile& file, std::optional<ByteView> passphrase) {
+  SecretBytes contents = ToPem(*file.key, file.pss, passphrase);
+  const std::string marks = FormatMarks(file.marks);
+  contents.insert(contents.begin(), marks.begin(), marks.end());
+  return contents;
 }
 
 absl::StatusOr<SecretBytes> ParsePassphraseFile(ByteView contents) {
-  std::string_view text = absl::StripPrefix(AsText(contents), kByteOrderMark);
+  // With no zero byte it is not UTF-16, whatever it starts with.
+  const SecretBytes utf8 = AsUtf8(contents);
+  std::string_view text = absl::StrContains(AsText(contents), '\0')
+                              ? AsText(utf8)
+                              : absl::StripPrefix(AsText(contents), kByteOrderMark);
   if (absl::ConsumeSuffix(&text, "\n")) absl::ConsumeSuffix(&text, "\r");
   if (absl::StrContains(text, '\0')) {
-    return absl::InvalidArgumentError("it has a zero byte, as UTF-16 text does; save it as UTF-8");
+    return absl::InvalidArgumentError("it has a zero byte, so is no text; is this the right file?");
   }
   if (text.size() > kMaxPassphraseSize) {
     return absl::InvalidArgumentError(absl::StrCat("a passphrase has at most ", kMaxPassphraseSize,

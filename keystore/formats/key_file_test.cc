@@ -10,9 +10,11 @@
 
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/status_matchers.h"
 #include "rsa/evp_key.h"
@@ -183,15 +185,11 @@ TEST_F(KeyFileTest, SaysWhatAFileHoldsInstead) {
   EXPECT_THAT(Parse(Encode(EvpKey(EVP_EC_gen("P-256")), "PEM", "type-specific")),
               IsRefusedWith("not an RSA key"));
   EXPECT_THAT(Parse(absl::StrReplaceAll(pem_, {{"PRIVATE", "OPENSSH PRIVATE"}})),
-              IsRefusedWith("ssh-keygen"));
-  EXPECT_THAT(Parse(absl::StrReplaceAll(pem_, {{"\n", "\\n"}})), IsRefusedWith("line breaks"));
+              IsRefusedWith("stampede import"));
   EXPECT_THAT(Parse(""), IsRefusedWith("empty"));
   EXPECT_THAT(Parse(std::string(1 << 20, '\0')), IsRefusedWith("no private key"));
   EXPECT_THAT(Parse("hello\n"), IsRefusedWith("no private key"));
-
-  std::string utf16 = "\xFF\xFE";
-  for (const char c : pem_) utf16 += {c, '\0'};
-  EXPECT_THAT(Parse(utf16), IsRefusedWith("UTF-16"));
+  EXPECT_THAT(Parse("\xFE\xED\xFE\xED\x01"), IsRefusedWith("keytool -importkeystore"));
 }
 
 TEST_F(KeyFileTest, AnEncryptedKeyNeedsItsPassphrase) {
@@ -262,16 +260,109 @@ TEST_F(KeyFileTest, ReadsAJwk) {
   ExpectReads("{\"keys\": [" + jwk.dump() + "]}");
 }
 
+TEST_F(KeyFileTest, AJwkNeedsNoCrtValuesAndTakesEitherAlphabet) {
+  nlohmann::json jwk = Jwk(*TestKey(1024, 1024));
+  ExpectReads(absl::StrReplaceAll(jwk.dump(), {{"-", "+"}, {"_", "\\/"}}));
+  for (const char* name : {"qi", "dp", "dq", "q"}) {
+    jwk.erase(name);
+    ExpectReads(jwk.dump());
+  }
+  jwk.erase("p");
+  const PrivateNumbers& expected = TestKey(1024, 1024)->ExposeSecretNumbers();
+  const auto key = Parse(jwk.dump()).value().key;
+  EXPECT_EQ(key->ExposeSecretNumbers().p, std::max(expected.p, expected.q));
+  EXPECT_EQ(key->ExposeSecretNumbers().d, expected.d);
+}
+
+std::string Utf16(std::string_view text, std::string wide, bool big_endian = false) {
+  for (const char c : text) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
+  return wide;
+}
+
+// As variables, secret stores and PowerShell give `text` back.
+std::vector<std::string> Spellings(const std::string& text) {
+  const std::string base64 = absl::Base64Escape(text), quoted = nlohmann::json(text).dump();
+  return {absl::StrReplaceAll(text, {{"\n", "\\n"}}),
+          absl::StrReplaceAll(text, {{"\n", "\\r\\n"}}) + "\n",
+          quoted,
+          nlohmann::json(quoted).dump(),
+          absl::StrReplaceAll(quoted, {{"+", "\\u002B"}, {"/", "\\/"}}),
+          "'" + text + "'\n",
+          base64.substr(0, 76) + "\r\n" + base64.substr(76) + "\r\n",
+          absl::WebSafeBase64Escape(text),
+          Utf16(text, "\xFF\xFE"),
+          Utf16(text, "\xFE\xFF", /*big_endian=*/true),
+          Utf16(base64, "\xFF\xFE"),
+          absl::Base64Escape(Utf16(text, ""))};
+}
+
+TEST_F(KeyFileTest, ReadsEverySpellingOfEveryFormat) {
+  for (const std::string& text :
+       {pem_, Jwk(*TestKey(1024, 1024)).dump(2), absl::Base64Escape(Encode(key_, "DER")),
+        absl::Base64Escape(Der(Pkcs12(key_.get(), Certificate(key_), "", 0, 0)))}) {
+    for (const std::string& spelling : Spellings(text)) ExpectReads(spelling);
+  }
+  ExpectReads("export KEY=" + nlohmann::json(pem_).dump() + "\n");
+}
+
+TEST_F(KeyFileTest, MarksSurviveEverySpelling) {
+  KeyFile file = {.key = TestKey(1024, 1024), .marks = {.purpose = Purpose::kDecrypt}};
+  file.marks.NarrowToAlgorithm("RSA-OAEP-256");
+  const std::string text(AsText(FormatKeyFile(file)));
+  std::vector<std::string> spellings = Spellings(text);
+  for (const char* end : {"\n", " ", ""})
+    spellings.push_back(absl::StrReplaceAll(text, {{"\n", end}}));
+  for (const std::string& spelling : spellings) {
+    const KeyMarks marks = Parse(spelling).value().marks;
+    EXPECT_EQ(marks.purpose, Purpose::kDecrypt) << spelling;
+    EXPECT_EQ(marks.algorithm, file.marks.algorithm) << spelling;
+  }
+  EXPECT_THAT(Parse("Stampede purpose: decr\n" + pem_), IsRefusedWith("line is damaged"));
+}
+
+std::string DotNetXml(const PrivateKey& key) {
+  const PrivateNumbers& secret = key.ExposeSecretNumbers();
+  std::string xml = "<?xml version=\"1.0\"?>\n<RSAKeyValue>\n<Exponent>AQAB</Exponent>\n";
+  for (const auto& [tag, number] : {std::pair{"Modulus", key.public_key().modulus()},
+                                    {"P", secret.p},
+                                    {"Q", secret.q},
+                                    {"DP", secret.dp},
+                                    {"DQ", secret.dq},
+                                    {"InverseQ", secret.q_inverse},
+                                    {"D", secret.d}}) {
+    absl::StrAppend(&xml, "  <", tag, ">", absl::Base64Escape(AsText(number)), "</", tag, ">\n");
+  }
+  return xml + "</RSAKeyValue>";
+}
+
+TEST_F(KeyFileTest, OtherContainersAreImportedWholeOrNotAtAll) {
+  const nlohmann::json account = {{"type", "service_account"}, {"private_key", pem_}};
+  for (const std::string& text : {account.dump(2), DotNetXml(*TestKey(1024, 1024))}) {
+    for (const std::string& spelling : Spellings(text)) {
+      EXPECT_THAT(Parse(spelling), IsRefusedWith("stampede import")) << spelling;
+      EXPECT_EQ(TestPem(*ImportKeyFile(AsBytes(spelling)).value().key), pem_);
+    }
+    for (size_t size = 1; size < text.size(); size += 37) {
+      EXPECT_FALSE(ImportKeyFile(AsBytes(text).first(size)).ok()) << size;
+    }
+  }
+  EXPECT_THAT(ImportKeyFile(AsBytes("<RSAKeyValue><Modulus>AQAB</Modulus></RSAKeyValue>")),
+              IsRefusedWith("a public key"));
+}
+
 TEST_F(KeyFileTest, SaysWhatIsWrongWithAJwk) {
   const nlohmann::json jwk = Jwk(*TestKey(1024, 1024));
   for (const auto& [patch, message] : std::initializer_list<std::pair<const char*, const char*>>{
            {R"({"kty": "EC"})", "not an RSA key"},
            {R"({"kty": null})", "not a JWK"},
            {R"({"d": null})", "a public key"},
-           {R"({"p": null})", "lacks \"p\"; export it whole"},
+           {R"({"n": null})", "lacks \"n\" or \"e\"; export it whole"},
+           {R"({"p": null, "q": null, "d": "AQAB"})", "inconsistent"},
+           {R"({"p": null, "q": null, "d": "AA"})", "inconsistent"},
+           {R"({"p": "AQ", "dp": null, "qi": null})", "inconsistent"},
            {R"({"qi": "AQAB"})", "inconsistent"},
-           {R"({"dq": 7})", "\"dq\" is not base64url"},
-           {R"({"n": "!"})", "\"n\" is not base64url"},
+           {R"({"dq": 7})", "\"dq\" is not base64"},
+           {R"({"n": "!"})", "\"n\" is not base64"},
            {R"({"oth": []})", "multi-prime"},
            {R"({"keys": [1, 2]})", "exactly one key"},
            {R"({"keys": [1]})", "not a JWK"},
@@ -310,7 +401,9 @@ TEST(PassphraseFileTest, DropsOnlyAByteOrderMarkAndOneLineEnd) {
     EXPECT_EQ(AsText(parse(text).value()), " a b ");
   }
   EXPECT_EQ(AsText(parse("a\n\n").value()), "a\n");
-  EXPECT_THAT(parse({"\xFF\xFEx\0", 4}), IsRefusedWith("UTF-16"));
+  EXPECT_EQ(AsText(parse({"\xFF\xFE\xE9\0\r\0\n\0", 8}).value()), "\u00e9");
+  EXPECT_EQ(AsText(parse("\xFF\xFExy").value()), "\xFF\xFExy");
+  EXPECT_THAT(parse({"xy\0", 3}), IsRefusedWith("a zero byte"));
   EXPECT_TRUE(parse(std::string(1024, 'x') + "\n").ok());
   EXPECT_THAT(parse(std::string(1025, 'x')), IsRefusedWith("at most 1024 bytes"));
 }

@@ -79,14 +79,11 @@ absl::StatusOr<std::string> WithPrimary(std::string_view contents, uint32_t prim
   absl::StatusOr<Policy> wanted = ParsePolicyFile(contents);
   if (!wanted.ok()) return wanted.status();
   wanted->primary = primary;
-  const auto refuse = [&](std::string_view cause) {
-    return absl::InvalidArgumentError(absl::StrCat("cannot add `primary: ", primary, "`", cause));
-  };
-  if (wanted->Disables(primary)) return refuse(", a version that it disables");
-
   std::string edited = Insert(EncodedText(contents), *ParseYaml(contents), primary);
   if (ParsePolicyFile(edited) != wanted) {
-    return refuse(" to it without changing another field; add that by hand");
+    return absl::InvalidArgumentError(
+        absl::StrCat("cannot add `primary: ", primary,
+                     "` to it without changing another field; add that by hand"));
   }
   return edited;
 }

@@ -57,13 +57,11 @@ TEST(PolicyEditTest, ReadsUtf16ByItsUnitsInEitherOrder) {
 }
 
 TEST(PolicyEditTest, ARefusalGivesItsCause) {
-  EXPECT_THAT(WithPrimary("disabled: [3]\n", 3), IsRefusedWith("a version that it disables"));
   // A line's end would become part of the path.
   EXPECT_THAT(WithPrimary("passphrase_file: |\n  a", 3), IsRefusedWith("changing another field"));
 }
 
 TEST(PolicyEditTest, NeverGivesAnInvalidPolicy) {
-  EXPECT_THAT(WithPrimary("disabled: [3]\n", 3), IsRefusedWith("cannot add `primary: 3`"));
   EXPECT_THAT(WithPrimary("", 3), IsRefusedWith("empty"));
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <climits>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -13,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "base/yaml.h"
 #include "keystore/file_name.h"
+#include "keystore/jose.h"
 
 namespace stampede {
 namespace {
@@ -73,11 +75,34 @@ absl::Status ReadPurpose(const YamlNode& field, Policy& policy) {
   absl::Status status = field.ExpectScalar();
   status.Update(ReadChoices(field, kAllPurposes, PurposeName, "a supported purpose", purposes));
   if (status.ok()) policy = Policy::Default(purposes[0]);
+  policy.states_purpose = true;
   return status;
+}
+
+absl::Status ReadAlg(const YamlNode& field, Policy& policy) {
+  std::vector<const JoseAlgorithm*> choices, chosen;
+  for (const JoseAlgorithm& algorithm : kJoseAlgorithms) {
+    if (algorithm.purpose == policy.purpose) choices.push_back(&algorithm);
+  }
+  if (choices.empty()) return DoesNotApply(field, policy);
+  absl::Status status = field.ExpectScalar();
+  status.Update(ReadChoices(
+      field, choices, +[](const JoseAlgorithm* algorithm) { return algorithm->name; },
+      absl::StrCat("an alg for `purpose: ", PurposeName(policy.purpose), "`"), chosen));
+  if (!status.ok()) return status;
+  policy.paddings = {chosen[0]->padding};
+  if (chosen[0]->hash) policy.hashes = {*chosen[0]->hash};
+  policy.states_purpose = policy.states_paddings = policy.states_hashes = true;
+  return absl::OkStatus();
+}
+
+absl::Status RepeatsAlg(const YamlNode& field) {
+  return field.Fault(absl::StrCat("alg sets the ", field.name, " already; keep only one of them"));
 }
 
 absl::Status ReadPaddings(const YamlNode& field, Policy& policy) {
   if (policy.purpose == Purpose::kBlindSign) return DoesNotApply(field, policy);
+  if (std::exchange(policy.states_paddings, true)) return RepeatsAlg(field);
   return ReadChoices(field, PaddingsFor(policy.purpose), PaddingName,
                      absl::StrCat("a padding for `purpose: ", PurposeName(policy.purpose), "`"),
                      policy.paddings);
@@ -85,6 +110,7 @@ absl::Status ReadPaddings(const YamlNode& field, Policy& policy) {
 
 absl::Status ReadHashes(const YamlNode& field, Policy& policy) {
   if (policy.purpose == Purpose::kBlindSign) return DoesNotApply(field, policy);
+  if (std::exchange(policy.states_hashes, true)) return RepeatsAlg(field);
   return ReadChoices(field, kAllHashes, HashName, "a hash", policy.hashes);
 }
 
@@ -123,8 +149,9 @@ struct FieldReader {
   absl::Status (*read)(const YamlNode&, Policy&);
 };
 // They run in this order, so each may rely on those before it.
-constexpr std::array<FieldReader, 7> kReaders = {{
+constexpr std::array<FieldReader, 8> kReaders = {{
     {"purpose", ReadPurpose},
+    {"alg", ReadAlg},
     {"paddings", ReadPaddings},
     {"hashes", ReadHashes},
     {"primary", ReadPrimary},
@@ -133,9 +160,7 @@ constexpr std::array<FieldReader, 7> kReaders = {{
     {"passphrase_file", ReadPassphraseFile},
 }};
 
-}  // namespace
-
-absl::StatusOr<Policy> ParsePolicyFile(std::string_view contents) {
+absl::StatusOr<Policy> ReadPolicy(std::string_view contents) {
   const absl::StatusOr<YamlNode> root = ParseYaml(contents);
   if (!root.ok()) return root.status();
   std::array<std::string_view, kReaders.size()> names;
@@ -143,7 +168,8 @@ absl::StatusOr<Policy> ParsePolicyFile(std::string_view contents) {
   if (absl::Status status = root->ExpectFields(names); !status.ok()) return status;
   // A file cut short must not turn a decryption key into a signing key.
   if (root->children.empty()) {
-    return absl::InvalidArgumentError("the policy is empty; state a field, or remove the file");
+    return absl::InvalidArgumentError(
+        "the policy is empty; state a field, such as `purpose: sign`");
   }
 
   Policy policy = Policy::Default(Purpose::kSign);
@@ -152,11 +178,31 @@ absl::StatusOr<Policy> ParsePolicyFile(std::string_view contents) {
     if (field == nullptr) continue;
     if (absl::Status status = read(*field, policy); !status.ok()) return status;
   }
-  if (policy.primary && policy.Disables(*policy.primary)) {
-    return root->Find("primary")->Fault(absl::StrCat("the primary, version ", *policy.primary,
-                                                     ", is disabled; name an enabled version"));
-  }
   return policy;
+}
+
+}  // namespace
+
+absl::StatusOr<Policy> ParsePolicyFile(std::string_view contents) {
+  absl::StatusOr<Policy> policy = ReadPolicy(contents);
+  if (!policy.ok()) return WithInvisibleCause(policy.status(), contents);
+  return policy;
+}
+
+Revocations ParseRevocations(std::string_view contents) {
+  const YamlNode root = ParseYaml(contents).value_or(YamlNode());
+  Revocations revocations;
+  if (const YamlNode* primary = root.Find("primary")) {
+    revocations.primary = ParseVersion(primary->text);
+  }
+  if (const YamlNode* disabled = root.Find("disabled")) {
+    const std::span<const YamlNode> items = disabled->Scalars().value_or(disabled->children);
+    for (const YamlNode& item : items) {
+      if (const auto version = ParseVersion(item.text)) revocations.disabled.push_back(*version);
+    }
+  }
+  std::ranges::sort(revocations.disabled);
+  return revocations;
 }
 
 }  // namespace stampede

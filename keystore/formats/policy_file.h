@@ -11,4 +11,7 @@ namespace stampede {
 // file is the caller's to check.
 absl::StatusOr<Policy> ParsePolicyFile(std::string_view contents);
 
+// Those of any well-formed YAML, even if it is no valid policy.
+Revocations ParseRevocations(std::string_view contents);
+
 }  // namespace stampede

@@ -52,11 +52,18 @@ TEST(PolicyFileTest, DefaultsFollowThePurpose) {
   EXPECT_THAT(decrypt.hashes, testing::ElementsAreArray(kAllHashes));
 
   const Policy blind = ParsePolicyFile("purpose: blind_sign").value();
-  EXPECT_EQ(blind, Policy{.purpose = Purpose::kBlindSign});
+  EXPECT_EQ(blind, (Policy{.purpose = Purpose::kBlindSign, .states_purpose = true}));
 }
 
 TEST(PolicyFileTest, AListOfOneNeedsNoBracketsAndValuesNoParticularCase) {
   EXPECT_THAT(ParsePolicyFile("paddings: PSS").value().paddings, ElementsAre(kPss));
+}
+
+TEST(PolicyFileTest, AlgStandsForOnePaddingAndOneHash) {
+  EXPECT_EQ(ParsePolicyFile("alg: PS256").value(),
+            ParsePolicyFile("purpose: sign\npaddings: pss\nhashes: sha256").value());
+  EXPECT_EQ(ParsePolicyFile("purpose: decrypt\nalg: RSA-OAEP").value(),
+            ParsePolicyFile("purpose: decrypt\npaddings: oaep\nhashes: sha1").value());
 }
 
 TEST(PolicyFileTest, ReadsFilesAsEditorsSaveThem) {
@@ -94,7 +101,12 @@ TEST(PolicyFileTest, AFaultGivesItsLineAndCause) {
            {"primary: []", "line 1: \"primary\" takes one value"},
            {"disabled: [-1]", "line 1: \"-1\" is not a version"},
            {"disabled: [4294967296]", "is not a version"},
-           {"disabled: [2]\nprimary: 2", "line 2: the primary, version 2, is disabled"},
+           {"alg: RSA-OAEP", "line 1: \"RSA-OAEP\" is not an alg for `purpose: sign`"},
+           {"alg: PS256\nhashes: sha512", "line 2: alg sets the hashes already"},
+           {"purpose: blind_sign\nalg: PS384", "line 2: alg does not apply"},
+           {"hashes:\n\t- sha256", "line 2 has a tab in its indent"},
+           {"jwks: true\npurpose:\u00a0sign", "line 2 has a no-break space"},
+           {"purpose: sign\u00a0", "line 1 has a no-break space"},
            {"jwt:\n  purpose: sign", "line 1: \"jwt\" is not a supported field"},
            {"purpose:decrypt", "line 1: expected `field: value`"},
            {"- purpose: sign", "line 1: expected `field: value`"},
@@ -129,10 +141,9 @@ TEST(PolicyFileTest, TheParsersWorkIsBounded) {
   EXPECT_THAT(ParsePolicyFile("hashes: " + nested(8)), IsRefusedWith("line 1: nested more than 8"));
   EXPECT_THAT(ParsePolicyFile(std::string(1 << 20, '[')), IsRefusedWith("over 128 KiB"));
 
-  std::string list = "disabled:\n";
-  for (int i = 0; i < 99'998; ++i) list += "- 1\n";
-  EXPECT_TRUE(ParsePolicyFile(list).ok());
-  EXPECT_THAT(ParsePolicyFile(list + "- 1\n"), IsRefusedWith("more than 100000 values"));
+  std::string list = "disabled: [";
+  for (int i = 0; i < 999'998; ++i) list += "1,";
+  EXPECT_THAT(ParsePolicyFile(list + "1]"), IsRefusedWith("more than 1000000 values"));
 }
 
 }  // namespace

@@ -62,10 +62,11 @@ Unlocker::Unlocker(std::optional<ByteView> passphrase)
 
 absl::Status Unlocker::WrongPassphrase() const {
   return absl::InvalidArgumentError(
-      has_passphrase_ ? "the passphrase is wrong, or the file is damaged; check passphrase_file, "
-                        "in which all but one final newline counts"
-                      : "it needs a passphrase; put that in a file, and name the file as "
-                        "passphrase_file in the key's policy");
+      has_passphrase_
+          ? "the passphrase is wrong, or the file is damaged; check the passphrase's file, "
+            "in which all but one final newline counts"
+          : "it needs a passphrase; put that in a file, and name the file as "
+            "passphrase_file in the key's policy, or as --passphrase-file to import it");
 }
 
 absl::Status Unlocker::Spend(double iterations) {

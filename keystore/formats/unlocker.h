@@ -24,7 +24,7 @@ OpenSslPtr<T, Free> Decode(T* (*d2i)(T**, const uint8_t**, Size), ByteView der) 
   return OpenSslPtr<T, Free>(d2i(nullptr, &next, static_cast<Size>(der.size())));
 }
 
-// A file chooses how long its passphrase takes to stretch, and revocations wait meanwhile. This is
+// A file chooses how long its passphrase takes to stretch, and other keys wait meanwhile. This is
 // a few seconds' work, and holds the 600,000 iterations that OWASP advises several times over.
 inline constexpr int64_t kMaxKdfIterations = 5'000'000;
 

@@ -1,5 +1,6 @@
 #include "server/app/configuration.h"
 
+#include <chrono>
 #include <string>
 #include <utility>
 
@@ -9,6 +10,9 @@
 
 namespace stampede {
 namespace {
+
+// Long enough for a rotation to apply as a whole, and too short to make a revocation late.
+constexpr std::chrono::milliseconds kReloadPatience(500);
 
 // The audit log's subjects, by Source.
 constexpr std::array<const char*, kSourceNames.size()> kSubjects = {"key", "access", "tls"};
@@ -31,6 +35,10 @@ std::string Describe(const Policy& policy) {
                       absl::StrJoin(policy.hashes, ", ", hash), "], disabled: [",
                       absl::StrJoin(policy.disabled, ", "),
                       "], jwks: ", policy.jwks ? "true" : "false");
+}
+
+void LogWarnings(const KeyReload& reload) {
+  for (const absl::Status& warning : reload.warnings) LOG(WARNING) << warning.message();
 }
 
 void Audit(const KeyChange& change, const Snapshot& keys, AuditLog& audit) {
@@ -62,7 +70,10 @@ absl::Status Configuration::Load() {
   }
   const KeyReload reload = keys_.Reload();
   for (const absl::Status& fault : reload.errors) faults.emplace_back(fault.message());
-  if (!faults.empty()) return absl::InvalidArgumentError(absl::StrJoin(faults, "\n"));
+  if (!faults.empty()) {
+    LogWarnings(reload);
+    return absl::InvalidArgumentError(absl::StrJoin(faults, "\n"));
+  }
 
   const size_t count = reload.snapshot->keys().size();
   LOG_IF(WARNING, count == 0) << "The --keys folders hold no key";
@@ -74,21 +85,24 @@ absl::Status Configuration::Load() {
 }
 
 void Configuration::ReloadKeys(bool at_once) {
-  ReportKeys(at_once ? keys_.Reload() : keys_.Poll());
+  ReportKeys(at_once ? keys_.Reload(kReloadPatience) : keys_.Poll());
 }
 
-void Configuration::ReloadAccessAndTls() {
+void Configuration::ReloadAccessAndTls(bool at_once) {
   const auto changed = [this](Source source, const absl::StatusOr<bool>& reloaded) {
     if (!reloaded.ok()) ReportRefusal(source, reloaded.status());
     return reloaded.value_or(false);
   };
-  if (access_ != nullptr && changed(Source::kAccess, access_->Reload())) ReportAccess("changed");
+  if (access_ != nullptr && changed(Source::kAccess, access_->Reload(at_once))) {
+    ReportAccess("changed");
+  }
   if (tls_ != nullptr && changed(Source::kTls, tls_->Reload())) ReportTls("changed");
 }
 
 void Configuration::ReportKeys(const KeyReload& reload) {
   metrics_.RecordKeys(reload.snapshot->keys().size(), reload.keys_in_error);
   for (const absl::Status& fault : reload.errors) ReportRefusal(Source::kKeys, fault);
+  LogWarnings(reload);
   for (const KeyChange& change : reload.changes) Audit(change, *reload.snapshot, audit_);
 }
 

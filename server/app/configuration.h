@@ -32,9 +32,10 @@ class Configuration {
   absl::Status Load();
 
   // After Load, each from one thread at a time. What is refused stays as it was. Unless `at_once`,
-  // a change to a key waits until the next call has seen it too.
+  // a change waits until the next call has seen it too. Keys load in the background, and apply in
+  // the first call after that.
   void ReloadKeys(bool at_once);
-  void ReloadAccessAndTls();
+  void ReloadAccessAndTls(bool at_once = false);
 
   const LiveKeys& keys() const { return keys_; }
   // After Load. Null without their flags.

@@ -14,6 +14,9 @@
 namespace stampede {
 namespace {
 
+// Ten thousand rules, as indented JSON in UTF-16, with room to spare.
+constexpr size_t kMaxAccessFileSize = size_t{16} << 20;
+
 std::string HexSha256(ByteView contents) {
   DigestBuffer buffer;
   return absl::BytesToHexString(AsText(Digest(Hash::kSha256, contents, buffer)));
@@ -38,7 +41,8 @@ absl::StatusOr<std::unique_ptr<AccessControl>> AccessControl::Open(Options optio
   return access;
 }
 
-AccessControl::AccessControl(Options options) : options_(std::move(options)) {}
+AccessControl::AccessControl(Options options)
+    : options_(std::move(options)), watch_(kMaxAccessFileSize) {}
 
 AccessControl::~AccessControl() = default;
 
@@ -57,18 +61,28 @@ absl::StatusOr<std::shared_ptr<const Grants>> AccessControl::Authenticate(
   return current_.Get()->authenticator.ByCertificate(credentials.certificate, now);
 }
 
-absl::StatusOr<bool> AccessControl::Reload() {
-  const auto fault = [&](const absl::Status& cause) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--access ", FileFault(options_.file, cause.message()).message()));
-  };
-  if (!watch_.Changed(options_.file)) return false;
-  const absl::StatusOr<SecretBytes> contents = watch_.Read(options_.file);
-  if (absl::IsAborted(contents.status())) watch_ = {};  // It is being written, so look again.
-  if (!contents.ok()) return fault(contents.status());
+AccessControl::Reading AccessControl::Read(const FileWatch& watch,
+                                           const std::filesystem::path& file) {
+  const absl::StatusOr<SecretBytes> contents = watch.Read(file);
+  if (!contents.ok()) return contents.status();
   const absl::StatusOr<std::vector<Rule>> rules = ParseAccessFile(AsText(*contents));
-  if (!rules.ok()) return fault(rules.status());
-  current_.Set(std::make_shared<const Generation>(*rules, HexSha256(*contents)));
+  if (!rules.ok()) return rules.status();
+  return std::make_shared<const Generation>(*rules, HexSha256(*contents));
+}
+
+absl::StatusOr<bool> AccessControl::Reload(bool at_once) {
+  if (watch_.Changed(options_.file)) {
+    next_ = std::async(std::launch::async, Read, watch_, options_.file);
+    if (!at_once) return false;
+  }
+  if (!next_.valid()) return false;
+  const Reading next = next_.get();
+  if (absl::IsAborted(next.status())) watch_ = FileWatch(kMaxAccessFileSize);  // Look again.
+  if (!next.ok()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--access ", FileFault(options_.file, next.status().message()).message()));
+  }
+  current_.Set(*next);
   ++version_;
   return true;
 }

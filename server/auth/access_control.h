@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -44,8 +45,9 @@ class AccessControl {
   uint64_t version() const { return version_; }
 
   // Rereads the file, and says whether new rules are now in force. A bad file leaves the old ones,
-  // and is reported once, not at every call. Cheap enough for every second. One thread at a time.
-  absl::StatusOr<bool> Reload();
+  // and is reported once, not at every call. Unless `at_once`, a change waits until the next call
+  // has seen it too. Cheap enough for every second. One thread at a time.
+  absl::StatusOr<bool> Reload(bool at_once = true);
 
   // For the audit log: how many rules are in force, and the SHA-256 of their file. Thread-safe.
   std::string Describe() const;
@@ -53,10 +55,14 @@ class AccessControl {
  private:
   struct Generation;
 
+  using Reading = absl::StatusOr<std::shared_ptr<const Generation>>;
+
   explicit AccessControl(Options options);
+  static Reading Read(const FileWatch& watch, const std::filesystem::path& file);
 
   const Options options_;
   FileWatch watch_;
+  std::future<Reading> next_;  // A change is parsed while it settles.
   Published<Generation> current_;
   std::atomic<uint64_t> version_ = 0;
 };

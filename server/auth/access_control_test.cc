@@ -2,9 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <string>
 
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
 #include "base/status_matchers.h"
+#include "base/token_hash.h"
 #include "server/auth/test_folder.h"
 #include "tests/pki/authority.h"
 
@@ -134,6 +138,39 @@ TEST_F(AccessControlTest, NewRulesApplyToKnownCertificatesButNotToCallsInFlight)
   EXPECT_TRUE(access_->Authenticate({.certificate = pem}, absl::Now()).value()->empty());
   EXPECT_THAT(ByHeader("Bearer test"), IsUnauthenticatedWith("not known"));
   EXPECT_TRUE(before->Allows(kSign, "jwt"));
+}
+
+TEST_F(AccessControlTest, AChangeWaitsUntilItHasStoppedAndItsWriterHasClosedIt) {
+  std::ofstream writer(file_);
+  writer << "rules: []\n" << std::flush;
+  EXPECT_FALSE(access_->Reload(/*at_once=*/false).value());
+  EXPECT_THAT(access_->Reload(/*at_once=*/false), IsRefusedWith("open for writing"));
+  EXPECT_FALSE(access_->Reload(/*at_once=*/true).value());
+  writer.close();
+  EXPECT_FALSE(access_->Reload(/*at_once=*/false).value());
+  std::ofstream(file_, std::ios::app) << "# More.\n";
+  EXPECT_FALSE(access_->Reload(/*at_once=*/false).value());
+  EXPECT_TRUE(ByHeader("Bearer test").ok());
+  EXPECT_TRUE(access_->Reload(/*at_once=*/false).value());
+  EXPECT_FALSE(ByHeader("Bearer test").ok());
+}
+
+TEST_F(AccessControlTest, TenThousandRulesLoadAsYamlAndAsJson) {
+  std::string yaml = "rules:\n", json = "{\n\t\"rules\": [";
+  for (int i = 0; i < 10'000; ++i) {
+    const std::string hash = absl::BytesToHexString(AsText(HashToken(absl::StrCat("t", i))));
+    absl::StrAppend(&yaml, "  - identity: caller ", i, "\n    token_sha256: ", hash,
+                    "\n    keys: [a, b, c, k", i, "]\n    operations: [sign, get]\n");
+    absl::StrAppend(&json, i == 0 ? "" : ",", "\n\t\t{\"identity\":\"caller ", i,
+                    R"(","token_sha256":")", hash, R"(","keys":["a","b","c","k)", i,
+                    R"("],"operations":["sign","get"]})");
+  }
+  for (const std::string& text : {yaml, json + "\n\t]\n}\n"}) {
+    WriteTestFile("access.yaml", text);
+    EXPECT_EQ(access_->Reload().status(), absl::OkStatus());
+    EXPECT_THAT(access_->Describe(), testing::StartsWith("10000 rules"));
+    EXPECT_TRUE(ByHeader("Bearer t9999").value()->Allows(kSign, "k9999"));
+  }
 }
 
 }  // namespace

@@ -101,9 +101,7 @@ absl::StatusOr<Rule> ReadRule(const YamlNode& node) {
   return rule;
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<Rule>> ParseAccessFile(std::string_view contents) {
+absl::StatusOr<std::vector<Rule>> ReadRules(std::string_view contents) {
   const absl::StatusOr<YamlNode> file = ParseYaml(contents);
   if (!file.ok()) return file.status();
   if (absl::Status status = file->ExpectFields(kFileFields); !status.ok()) return status;
@@ -130,6 +128,14 @@ absl::StatusOr<std::vector<Rule>> ParseAccessFile(std::string_view contents) {
     }
     rules.push_back(*std::move(rule));
   }
+  return rules;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Rule>> ParseAccessFile(std::string_view contents) {
+  absl::StatusOr<std::vector<Rule>> rules = ReadRules(contents);
+  if (!rules.ok()) return WithInvisibleCause(rules.status(), contents);
   return rules;
 }
 

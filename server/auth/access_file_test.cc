@@ -103,5 +103,15 @@ TEST(AccessFileTest, ATokenHasOneIdentity) {
               IsRefusedWith("line 10: this token already belongs to \"release pipeline\""));
 }
 
+TEST(AccessFileTest, ATabOrANoBreakSpaceIsNamed) {
+  EXPECT_THAT(SampleWith("    keys: releases", "\tkeys: releases"),
+              IsRefusedWith("line 7 has a tab in its indent"));
+  EXPECT_THAT(SampleWith("    keys: releases", "\u00a0\u00a0\u00a0\u00a0keys: releases"),
+              IsRefusedWith("line 7 has a no-break space"));
+  EXPECT_THAT(SampleWith("sign, get", "sign,\u00a0get"),
+              IsRefusedWith("line 4 has a no-break space"));
+  EXPECT_TRUE(SampleWith("release pipeline", "release\u00a0pipeline").ok());
+}
+
 }  // namespace
 }  // namespace stampede

@@ -23,8 +23,7 @@ absl::Status KeyResolver::Resolve(const KeyChoice& choice, ResolvedKey& key) {
 
 absl::Status KeyResolver::LookUp(std::string_view name, uint32_t number,
                                  ResolvedKey& resolved) const {
-  const ResolvedKey* usual = keys_.FindDefault(name);
-  if (usual != nullptr && usual->purpose == purpose_ && (number == 0 || number == usual->number)) {
+  if (const ResolvedKey* usual = keys_.UseDefault(name, number, purpose_)) {
     resolved = *usual;
     __builtin_prefetch(resolved.handle);  // For Job::Add, once every item has been checked.
     return absl::OkStatus();
@@ -44,12 +43,16 @@ absl::Status KeyResolver::LookUp(std::string_view name, uint32_t number,
   }
   const uint32_t wanted = number == 0 ? key.primary : number;
   const StoredVersion* version = key.FindVersion(wanted);
+  // A disabled primary's file may be gone.
+  if (version == nullptr ? number == 0 && key.policy.Disables(wanted) : !version->enabled) {
+    return Error(reason::kVersionDisabled, "key_version ", wanted, " of key ", Quoted(name),
+                 " is disabled");
+  }
   if (version == nullptr) {
     return Error(reason::kVersionNotFound, "key ", Quoted(name), " has no key_version ", wanted);
   }
-  if (!version->enabled) {
-    return Error(reason::kVersionDisabled, "key_version ", version->version, " of key ",
-                 Quoted(name), " is disabled");
+  if (!version->claim->Use()) {
+    return Error(reason::kWrongPurpose, "key ", Quoted(name), " has just taken another purpose");
   }
   resolved = ResolvedKey::Of(key, *version, keys_.handle(key, *version));
   return absl::OkStatus();

@@ -18,7 +18,7 @@ class KeyResolver {
   KeyResolver(const KeySet& keys, Purpose purpose) : keys_(keys), purpose_(purpose) {}
 
   // Applies the rules for `key`, `key_version` and `kid`. The error is for the caller. Even then,
-  // `key.stored` is set if the name is a key's.
+  // `key.stored` is set if the name is a key's. A version that it resolves counts as used.
   absl::Status Resolve(const KeyChoice& choice, ResolvedKey& key);
 
  private:

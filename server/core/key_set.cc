@@ -20,7 +20,7 @@ KeySet::KeySet(std::shared_ptr<const Snapshot> snapshot, const KeyHandles& handl
     for (const StoredVersion& version : key.versions) {
       of_key.push_back(version.enabled ? handles.at(version.key.get()) : nullptr);
       if (version.enabled && version.version == key.primary && !RequiresVersion(key)) {
-        defaults_.emplace(key.name, ResolvedKey::Of(key, version, *of_key.back()));
+        defaults_.emplace(key.name, Default{ResolvedKey::Of(key, version, *of_key.back())});
       }
     }
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -31,10 +32,18 @@ class KeySet {
 
   // The key that a caller named. The error is for that caller.
   absl::StatusOr<const StoredKey*> Find(std::string_view name) const;
-  // What `key_version` 0 means for that name, in one lookup. Null where it means an error.
-  const ResolvedKey* FindDefault(std::string_view name) const {
+  // The usual case in one lookup: the primary, if `key_version` 0 means that and `number` is
+  // either, and it has this purpose. It then counts as used. Null where a full lookup must decide.
+  const ResolvedKey* UseDefault(std::string_view name, uint32_t number, Purpose purpose) const {
     const auto found = defaults_.find(name);
-    return found == defaults_.end() ? nullptr : &found->second;
+    if (found == defaults_.end()) return nullptr;
+    const ResolvedKey& key = found->second.key;
+    if (key.purpose != purpose || (number != 0 && number != key.number)) return nullptr;
+    const std::atomic_ref used(found->second.used);
+    if (used.load()) return &key;
+    if (!key.version->claim->Use()) return nullptr;
+    used = true;
+    return &key;
   }
   // `key` is the snapshot's, and `version` is one of its enabled ones.
   const KeyHandle& handle(const StoredKey& key, const StoredVersion& version) const {
@@ -44,10 +53,15 @@ class KeySet {
   void ShareHandles(KeyHandles& handles) const;
 
  private:
+  struct Default {
+    ResolvedKey key;
+    mutable bool used = false;  // Atomic. Spares each item a cache miss on the claim.
+  };
+
   const std::shared_ptr<const Snapshot> snapshot_;
   // Shaped like the snapshot's keys and versions. Null for a disabled version.
   std::vector<absl::InlinedVector<std::shared_ptr<const KeyHandle>, 1>> handles_;
-  absl::flat_hash_map<std::string, ResolvedKey> defaults_;
+  absl::flat_hash_map<std::string, Default> defaults_;
 };
 
 }  // namespace stampede

@@ -1,5 +1,6 @@
 #include "server/core/live_keys.h"
 
+#include <span>
 #include <utility>
 
 #include "base/parallel.h"
@@ -7,34 +8,38 @@
 
 namespace stampede {
 
-LiveKeys::LiveKeys(std::vector<std::filesystem::path> folders, const EngineSet& engines)
-    : engines_(engines),
-      reloader_(std::move(folders),
-                [this](std::span<const StoredVersion> versions) { return Admit(versions); }) {}
+namespace {
 
-std::vector<absl::Status> LiveKeys::Admit(std::span<const StoredVersion> versions) {
+// Each admission is a KeyHandle.
+std::vector<absl::StatusOr<Admission>> LoadAndTry(std::span<const StoredVersion> versions,
+                                                  const EngineSet& engines) {
   std::vector<Candidate> candidates(versions.size());
-  const int cores = engines_[EngineSet::kCpuIndex].info().concurrency;
+  const int cores = engines[EngineSet::kCpuIndex].info().concurrency;
   InParallel(versions.size(), cores,
-             [&](size_t i) { candidates[i] = KeyHandle::Load(versions[i].key, engines_); });
-  SelfTest(engines_, candidates);
-
-  std::vector<absl::Status> statuses;
-  statuses.reserve(candidates.size());
-  for (const Candidate& candidate : candidates) {
-    statuses.push_back(candidate.status());
-    if (candidate.ok()) admitted_[&(*candidate)->key()] = *candidate;
-  }
-  return statuses;
+             [&](size_t i) { candidates[i] = KeyHandle::Load(versions[i].key, engines); });
+  SelfTest(engines, candidates);
+  return {candidates.begin(), candidates.end()};
 }
 
+}  // namespace
+
+LiveKeys::LiveKeys(std::vector<std::filesystem::path> folders, const EngineSet& engines)
+    : reloader_(std::move(folders), [&engines](std::span<const StoredVersion> versions) {
+        return LoadAndTry(versions, engines);
+      }) {}
+
 KeyReload LiveKeys::Publish(KeyReload reload) {
+  const std::vector<Admission> admissions = std::exchange(reload.admissions, {});
   const std::shared_ptr<const KeySet> last = current();
-  if (last == nullptr || &last->snapshot() != reload.snapshot.get()) {
-    if (last != nullptr) last->ShareHandles(admitted_);
-    current_.Set(reaper_.Share(std::make_unique<const KeySet>(reload.snapshot, admitted_)));
+  if (last != nullptr && &last->snapshot() == reload.snapshot.get()) return reload;
+
+  KeyHandles handles;
+  for (const Admission& admission : admissions) {
+    const auto handle = std::static_pointer_cast<const KeyHandle>(admission);
+    handles[&handle->key()] = handle;
   }
-  admitted_.clear();
+  if (last != nullptr) last->ShareHandles(handles);
+  current_.Set(reaper_.Share(std::make_unique<const KeySet>(reload.snapshot, handles)));
   return reload;
 }
 

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "base/published.h"
@@ -27,16 +26,13 @@ class LiveKeys {
   const Published<KeySet>& published() const { return current_; }
 
   // As KeyReloader's. One thread at a time.
-  KeyReload Reload() { return Publish(reloader_.Reload()); }
+  KeyReload Reload(Duration patience = kUntilLoaded) { return Publish(reloader_.Reload(patience)); }
   KeyReload Poll() { return Publish(reloader_.Poll()); }
 
  private:
-  std::vector<absl::Status> Admit(std::span<const StoredVersion> versions);
   KeyReload Publish(KeyReload reload);
 
-  const EngineSet& engines_;
   KeyReloader reloader_;
-  KeyHandles admitted_;  // Empty between reloads.
   Reaper<const KeySet> reaper_;
   Published<KeySet> current_;
 };

@@ -15,9 +15,11 @@ namespace stampede {
 struct ResolvedKey {
   static ResolvedKey Of(const StoredKey& key, const StoredVersion& version,
                         const KeyHandle& handle) {
-    const auto bits_of = [](const auto& values) {
+    const auto bits_of = [&](const auto& values) {
       uint8_t mask = 0;
-      for (const auto value : values) mask |= 1U << static_cast<int>(value);
+      for (const auto value : values) {
+        if (version.Allows(value)) mask |= 1U << static_cast<int>(value);
+      }
       return mask;
     };
     return {.stored = &key,
@@ -43,7 +45,7 @@ struct ResolvedKey {
   int bits = 0;         // The modulus's.
   Purpose purpose = {};
   bool has_pss_oid = false;
-  uint8_t paddings = 0, hashes = 0;  // The policy's, a bit for each.
+  uint8_t paddings = 0, hashes = 0;  // What the policy and the version allow, a bit for each.
 };
 
 }  // namespace stampede

@@ -1,5 +1,7 @@
 // The access file and the TLS files change under a running server.
 
+#include <fstream>
+
 #include "absl/strings/str_replace.h"
 #include "tests/access/secure_server.h"
 #include "tests/slow_call.h"
@@ -31,6 +33,20 @@ TEST_F(ReloadTest, NewRulesReachOpenConnectionsAndBadOnesDoNot) {
   ASSERT_TRUE(server->AwaitLog(R"("subject":"access","action":"changed")"));
   EXPECT_EQ(Sign(caller), grpc::PERMISSION_DENIED);
   EXPECT_EQ(Sign(caller, "other"), grpc::OK);
+}
+
+TEST_F(ReloadTest, HalfAFileThatIsWiderThanTheWholeNeverApplies) {
+  const RawClient caller = Caller(client_ca_.IssueClient(kMember));
+  std::ofstream writer(server->folder() / "access.yaml");
+  writer << "rules:\n- identity: " << kMember << "\n  operations: sign\n  keys: o*" << std::flush;
+  server->Signal(SIGHUP);
+  ASSERT_TRUE(server->AwaitLog("access.yaml: a program still has it open for writing"));
+  EXPECT_EQ(Sign(caller, "other"), grpc::PERMISSION_DENIED);
+  writer << "-staging\n";
+  writer.close();
+  ASSERT_TRUE(server->AwaitLog(R"("subject":"access","action":"changed")"));
+  EXPECT_EQ(Sign(caller, "other"), grpc::PERMISSION_DENIED);
+  EXPECT_EQ(Sign(caller), grpc::PERMISSION_DENIED);
 }
 
 TEST_F(ReloadTest, ABatchThatIsSentSlowlyKeepsNoWithdrawnRight) {

@@ -24,12 +24,15 @@ TEST_F(KeygenTest, WritesAPrivatePkcs8KeyAndNothingElse) {
 TEST_F(KeygenTest, GivesADecryptionKeyItsPolicy) {
   ExpectSuccess("stampede keygen wrap --keys . --purpose decrypt --bits 2304");
   EXPECT_EQ(Read("wrap.yaml"), "purpose: decrypt\n");
+  EXPECT_THAT(Read("wrap.pem"), StartsWith("Stampede purpose: decrypt\n-----BEGIN PRIVATE KEY"));
   EXPECT_THAT(ExpectSuccess("openssl pkey -in wrap.pem -text -noout"), HasSubstr("(2304 bit"));
 }
 
 TEST_F(KeygenTest, AddsAVersionOfTheSameKindAndKeepsThePrimary) {
   ExpectSuccess("stampede keygen k --keys . --purpose blind_sign --bits 2304; cp k.pem .first");
-  EXPECT_THAT(ExpectSuccess("stampede keygen k --keys .; cmp k.pem .first"),
+  ExpectRefusal("stampede keygen k --keys .", "would get VERSION_REQUIRED");
+  EXPECT_EQ(ExpectSuccess("ls; cat k.yaml"), "k.pem\nk.yaml\npurpose: blind_sign\n");
+  EXPECT_THAT(ExpectSuccess("stampede keygen k --keys . --callers-ready; cmp k.pem .first"),
               HasSubstr("k.v2.pem: RSA-2304, purpose blind_sign"));
   EXPECT_THAT(ExpectSuccess("stampede keygen k --keys . --bits 2048 --purpose blind_sign"),
               HasSubstr("k.v3.pem: RSA-2048"));
@@ -66,9 +69,41 @@ TEST_F(KeygenTest, KeepsThePassphraseAndThePssRestrictions) {
 
 TEST_F(KeygenTest, ReplacesADisabledOnlyVersionOnceItIsDeleted) {
   ExpectSuccess("stampede keygen k --keys . --purpose decrypt; echo 'disabled: [1]' >>k.yaml");
-  ExpectRefusal("stampede keygen k --keys .", "only version is disabled");
   EXPECT_THAT(ExpectSuccess("rm k.pem; stampede keygen k --keys ."),
               HasSubstr("k.v2.pem: RSA-2048, purpose decrypt"));
+}
+
+TEST_F(KeygenTest, AddsAVersionToASuspendedKeyAndLeavesItSuspended) {
+  ExpectSuccess("stampede keygen k --keys . --purpose decrypt; echo 'disabled: [1]' >>k.yaml");
+  EXPECT_THAT(ExpectSuccess("stampede keygen k --keys ."), HasSubstr("primary is still version 1"));
+  EXPECT_EQ(Read("k.yaml"), "purpose: decrypt\ndisabled: [1]\nprimary: 1\n");
+}
+
+TEST_F(KeygenTest, ABlindSigningKeyHasThePssOidOfOneVariant) {
+  const auto parameters = [&](const std::string& arguments, const std::string& file) {
+    return ExpectSuccess("stampede keygen --keys . --purpose blind_sign " + arguments +
+                         "; openssl pkey -text_pub -noout -in " + file);
+  };
+  EXPECT_THAT(parameters("a", "a.pem"),
+              testing::AllOf(HasSubstr("Hash Algorithm: SHA2-384"), HasSubstr("MGF1 with SHA2-384"),
+                             HasSubstr("Salt Length: 48")));
+  EXPECT_THAT(parameters("b --salt-length 0", "b.pem"), HasSubstr("Salt Length: 0"));
+  EXPECT_THAT(parameters("b --callers-ready", "b.v2.pem"), HasSubstr("Salt Length: 0"));
+  ExpectRefusal("stampede keygen c --keys . --salt-length 0", "only for the purpose blind_sign");
+}
+
+TEST_F(KeygenTest, LeavesAllOrNothingWhenKilled) {
+  // Each run is killed as soon as the folder has an entry. The lock ends with its last writer.
+  EXPECT_EQ(ExpectSuccess(R"sh(
+      shopt -s nullglob dotglob
+      for run in 1 2 3 4 5; do
+        mkdir $run
+        stampede keygen k --keys $run --purpose decrypt >/dev/null &
+        until entries=($run/*); ((${#entries[@]})) || ! kill -0 $!; do :; done
+        kill -KILL $! || true
+        flock $run ls -A $run | xargs
+      done | uniq)sh"),
+            "k.pem k.yaml\n");
 }
 
 TEST_F(KeygenTest, RefusesWhenNoNumberFits) {

@@ -3,4 +3,5 @@ channels:
   - conda-forge
 dependencies:
   - python=3.11
+  - cryptography=50.0.2
   - grpcio=1.83.1

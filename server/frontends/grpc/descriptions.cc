@@ -35,10 +35,16 @@ v1::Key ToWire(const StoredKey& stored, const Dispatcher& dispatcher) {
   key.set_name(stored.name);
   key.set_purpose(ToWire(stored.policy.purpose));
   key.set_primary_version(stored.primary);
+  const auto is_usable = [&](auto value) {
+    return std::ranges::any_of(stored.versions,
+                               [&](const StoredVersion& version) { return version.Allows(value); });
+  };
   for (const Padding padding : stored.policy.paddings) {
-    key.add_paddings(static_cast<v1::Padding>(ToWire(padding)));
+    if (is_usable(padding)) key.add_paddings(static_cast<v1::Padding>(ToWire(padding)));
   }
-  for (const Hash hash : stored.policy.hashes) key.add_hashes(static_cast<v1::Hash>(ToWire(hash)));
+  for (const Hash hash : stored.policy.hashes) {
+    if (is_usable(hash)) key.add_hashes(static_cast<v1::Hash>(ToWire(hash)));
+  }
   for (const StoredVersion& stored_version : stored.versions) {
     const PublicKey& public_key = stored_version.key->public_key();
     v1::KeyVersion& version = *key.add_versions();

@@ -13,8 +13,8 @@ struct Jwks {
   std::string etag;  // In quotes. Depends on `json` alone, so replicas agree.
 };
 
-// The enabled versions of a signing key whose policy publishes it. Any other name gives one and the
-// same NOT_FOUND.
+// The enabled versions of a signing key whose policy publishes it, less those whose PSS parameters
+// suit no `alg`. Any other name gives one and the same NOT_FOUND.
 absl::StatusOr<Jwks> JwksOf(const Snapshot& keys, std::string_view name);
 
 }  // namespace stampede

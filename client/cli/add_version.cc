@@ -1,0 +1,103 @@
+#include "client/cli/add_version.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "client/cli/draft_file.h"
+#include "client/cli/to_completion.h"
+#include "client/files.h"
+#include "keystore/folder/key_rules.h"
+#include "rsa/public_key_encoding.h"
+
+namespace stampede {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::Status CreateFolder(const fs::path& folder) {
+  const mode_t mask = umask(0077);
+  std::error_code error;
+  fs::create_directories(folder, error);
+  umask(mask);
+  return absl::ErrnoToStatus(error.value(), absl::StrCat("cannot create ", folder.native()));
+}
+
+absl::Status CheckCallers(const NewVersionOptions& options, const NextVersion& next) {
+  const bool ends_version_zero =
+      next.policy.purpose != Purpose::kSign && !next.policy.Disables(next.primary) &&
+      std::ranges::count(next.earlier, true, &StoredVersion::enabled) == 1;
+  if (!ends_version_zero || options.callers_ready) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "with a second version of key ", options.name,
+      " enabled, calls that name no version would get VERSION_REQUIRED; once all its callers send "
+      "key_version, run this again with --callers-ready"));
+}
+
+// Both files are whole before either has a name. The policy goes first, since alone it is harmless.
+absl::Status Publish(const NextVersion& next, ByteView key_file) {
+  DraftFile key(next.file), policy(next.policy_file);
+  if (absl::Status status = key.Write(AsText(key_file)); !status.ok()) return status;
+  if (next.new_policy) {
+    absl::Status status = policy.Write(*next.new_policy);
+    if (status.ok()) status = next.policy_exists ? policy.Replace() : policy.Publish();
+    if (!status.ok()) return status;
+  }
+  absl::Status status = key.Publish();
+  if (!status.ok() && next.new_policy && !next.policy_exists) unlink(next.policy_file.c_str());
+  return status;
+}
+
+std::string Report(const NextVersion& next, const PublicKey& key, std::string_view suspension) {
+  std::string report =
+      absl::StrFormat("Wrote %s: RSA-%d, purpose %s, kid %s\n", Printable(next.file.native()),
+                      key.bits(), PurposeName(next.policy.purpose), KeyId(key));
+  if (!suspension.empty()) absl::StrAppend(&report, "It is suspended, since ", suspension, "\n");
+  if (next.primary != next.version) {
+    absl::StrAppendFormat(
+        &report, "The primary is still version %d; to promote this one, set `primary: %d` in %s\n",
+        next.primary, next.version, Printable(next.policy_file.native()));
+  }
+  return report;
+}
+
+}  // namespace
+
+absl::Status AddVersion(const NewVersionOptions& options,
+                        absl::FunctionRef<absl::StatusOr<KeyFile>(const NextVersion&)> make) {
+  const fs::path folder = options.folder;
+  if (absl::Status status = CreateFolder(folder); !status.ok()) return status;
+  // Runs take turns, so each sees the last one's version. Where the file system has no such lock,
+  // a draft still overwrites no key.
+  const int lock = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (lock < 0) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", folder.native()));
+  const absl::Cleanup unlocker = [lock] { close(lock); };
+  if (flock(lock, LOCK_EX) == 0) DraftFile::RemoveAbandoned(folder);
+
+  const absl::StatusOr<NextVersion> next = PlanNextVersion(folder, options.name, options.purpose);
+  if (!next.ok()) return next.status();
+  if (absl::Status status = CheckCallers(options, *next); !status.ok()) return status;
+  absl::StatusOr<KeyFile> file = make(*next);
+  if (!file.ok()) return file.status();
+  // A new key that signs only by default may yet be given a policy.
+  if (options.purpose || next->policy.states_purpose) file->marks.purpose = next->policy.purpose;
+
+  StoredVersion version = {
+      .version = next->version, .key = file->key, .file = next->file, .pss = file->pss};
+  const auto suspension = FitToPolicy(file->marks, next->policy, version);
+  if (!suspension.ok()) return suspension.status();
+  const SecretBytes contents = FormatKeyFile(*file, next->passphrase);
+  absl::Status status = RunToCompletion([&] { return Publish(*next, contents); });
+  return status.ok() ? Print(Report(*next, file->key->public_key(), *suspension)) : status;
+}
+
+}  // namespace stampede

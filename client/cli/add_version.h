@@ -1,0 +1,17 @@
+#pragma once
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "client/cli/commands.h"
+#include "keystore/folder/next_version.h"
+#include "keystore/formats/key_file.h"
+
+namespace stampede {
+
+// What `keygen` and `import` share: adds the key that `make` gives to the folder, as a new key or
+// as a next version, and prints what it did. Leaves all its files or none, however it ends.
+absl::Status AddVersion(const NewVersionOptions& options,
+                        absl::FunctionRef<absl::StatusOr<KeyFile>(const NextVersion&)> make);
+
+}  // namespace stampede
