@@ -3,6 +3,8 @@ package stampede
 import (
 	"context"
 	"math"
+
+	"google.golang.org/grpc"
 )
 
 // run makes the batch's attempt, and gives every item an outcome.
@@ -65,7 +67,8 @@ func (b *batch) call(ctx context.Context, sent []int, outcomes []outcome) *Error
 		}
 	}
 	owner := b.shard.batcher
-	if err := owner.client.invoke(ctx, &b.route, owner.method, &request, &b.reply, useRawCodec); err != nil {
+	codec := grpc.ForceCodecV2(owner.codec)
+	if err := owner.client.invoke(ctx, &b.route, owner.method, &request, &b.reply, codec); err != nil {
 		return err
 	}
 	return decodeReply(b.reply.ReadOnlyData(), sent, outcomes)
@@ -87,9 +90,9 @@ func (b *batch) finish(sent []int, outcomes []outcome) {
 	s.mu.Lock()
 	for _, i := range sent {
 		switch err := outcomes[i].err; {
+		case err == errClosed || b.items[i].abandoned:
 		case err == nil:
 			outputs++
-		case err == errClosed || b.items[i].abandoned:
 		case err == errNoOtherReplica:
 			outcomes[i].err = b.items[i].lastFailure
 		case err.lacksVersion() || err.isTransient():
@@ -117,6 +120,9 @@ func (b *batch) finish(sent []int, outcomes []outcome) {
 		s.landed()
 	}
 	s.mu.Unlock()
+	if outputs == 0 && b.reply != nil {
+		s.batcher.codec.free(b.reply)
+	}
 	close(b.done)
 }
 

@@ -50,7 +50,7 @@ type batch struct {
 	spareOutcomes []outcome
 
 	reply    mem.Buffer   // The outcomes point into it.
-	unread   atomic.Int32 // Outputs that their callers have yet to copy.
+	unread   atomic.Int32 // Outputs that their callers have yet to copy or abandon.
 	flawless bool         // Every item has an output, so nobody needs the batch after the last.
 }
 
@@ -134,19 +134,23 @@ func (t ticket) wait(ctx context.Context) (Output, error) {
 	}
 }
 
-// take moves an output out of the reply, and recycles the batch's memory after the last one. If a
-// caller has left, the garbage collector gets it instead.
+// take moves an output out of the reply.
 func (b *batch) take(result *outcome) Output {
 	output := Output{make([]byte, len(result.bytes)), result.version}
 	copy(output.Bytes, result.bytes)
+	b.release()
+	return output
+}
+
+// release gives up one output, and after the last frees the reply and recycles the batch's memory.
+func (b *batch) release() {
 	if b.unread.Add(-1) == 0 {
-		b.reply.Free()
+		b.shard.batcher.codec.free(b.reply)
 		if b.flawless && cap(b.request) <= maxLeftoverBytes {
 			clear(b.outcomes)
 			leftoverPool.Put(&leftovers{b.request, b.items, b.outcomes})
 		}
 	}
-	return output
 }
 
 // waitFor reports whether done was closed before ctx ended. If both have happened, done wins.
@@ -182,5 +186,9 @@ func (t ticket) abandon() *Error {
 	if t.batch.waiting == 0 && t.batch.cancel != nil {
 		t.batch.cancel()
 	}
-	return t.batch.items[t.index].lastFailure
+	failure := t.batch.items[t.index].lastFailure
+	if t.batch.outcomes != nil && t.batch.outcomes[t.index].err == nil {
+		t.batch.release()
+	}
+	return failure
 }

@@ -13,6 +13,7 @@ import (
 type batcher struct {
 	client   *Client
 	method   string
+	codec    rawCodec
 	maxItems int // In a batch. Every shard has room for so many.
 	shards   []shard
 	// A *int for each processor: the shard that it used last, and so has in its cache.
@@ -32,11 +33,11 @@ type shard struct {
 	_ [64]byte // Keeps the next shard off these cache lines.
 }
 
-func newBatcher(client *Client, method string) *batcher {
+func newBatcher(client *Client, method string, codec rawCodec) *batcher {
 	pending := client.config.MaxPending
 	maxItems := min(client.config.MaxBatchItems, pending)
 	count := min(max(runtime.GOMAXPROCS(0)/2, 1), 16, pending/maxItems)
-	b := &batcher{client: client, method: method, maxItems: maxItems, shards: make([]shard, count)}
+	b := &batcher{client: client, method: method, codec: codec, maxItems: maxItems, shards: make([]shard, count)}
 	b.favourites.New = func() any { return new(rand.IntN(count)) }
 	for i := range b.shards {
 		b.shards[i] = shard{batcher: b, freeItems: (pending + i) / count, freeBytes: maxPendingBytes / count}

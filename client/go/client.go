@@ -63,9 +63,9 @@ func connect(target string, config Config) (*Client, error) {
 	}
 	c := &Client{config: config, pool: pool}
 	c.lifetime, c.end = context.WithCancel(context.Background())
-	c.signs = newBatcher(c, signerpb.SignerService_BatchSign_FullMethodName)
-	c.decrypts = newBatcher(c, signerpb.SignerService_BatchDecrypt_FullMethodName)
-	c.blindSigns = newBatcher(c, signerpb.SignerService_BatchBlindSign_FullMethodName)
+	c.signs = newBatcher(c, signerpb.SignerService_BatchSign_FullMethodName, rawCodec{})
+	c.decrypts = newBatcher(c, signerpb.SignerService_BatchDecrypt_FullMethodName, rawCodec{secret: true})
+	c.blindSigns = newBatcher(c, signerpb.SignerService_BatchBlindSign_FullMethodName, rawCodec{})
 	return c, nil
 }
 
@@ -109,7 +109,8 @@ func (c *Client) enqueueSign(ctx context.Context, request SignRequest) (ticket, 
 	return c.signs.enqueue(ctx, encoded)
 }
 
-// Decrypt decrypts one ciphertext.
+// Decrypt decrypts one ciphertext. The client wipes its other copies of the plaintext, so the
+// caller need only clear the one that it gets.
 func (c *Client) Decrypt(ctx context.Context, request DecryptRequest) (Output, error) {
 	place, err := c.enqueueDecrypt(ctx, request)
 	if err != nil {
@@ -181,6 +182,11 @@ func (c *Client) invoke(ctx context.Context, route *replicas.Route, method strin
 	failure := &Error{Code: callStatus.Code(), Message: callStatus.Message()}
 	if reasons := trailer.Get("stampede-reason"); len(reasons) > 0 {
 		failure.Reason = Reason(reasons[0])
+	}
+	if cause, rejected := rejectionIn(failure.Message); !rejected {
+		route.Rejections = 0
+	} else if route.Rejections++; route.Rejections == maxRejections {
+		return &Error{codes.Unavailable, ErrHandshakeFailed, cause}
 	}
 	if failure.isReset() && ctx.Err() == nil {
 		return newError(codes.Unavailable, ErrCallReset,

@@ -6,28 +6,23 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
 
 	"stampede.example/stampede/internal/replicas"
 )
 
 func securityOptions(target replicas.Target, config Config) ([]grpc.DialOption, error) {
+	transport, err := newHandshaker(config)
+	if err != nil {
+		return nil, err
+	}
 	var options []grpc.DialOption
-	transport := insecure.NewCredentials()
 	if config.TLS != nil {
-		current, err := newReloader(0, config.TLS.load)
-		if err != nil {
-			return nil, err
-		}
-		transport = reloadingTLS{current.get(), current}
 		if name := config.TLS.ServerName; name != "" {
 			options = append(options, grpc.WithAuthority(name))
 		}
@@ -72,7 +67,7 @@ func (r *reloader[T]) get() T {
 	return r.value
 }
 
-func (t TLS) load() (credentials.TransportCredentials, error) {
+func (t TLS) load() (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if t.CAFile != "" {
 		roots, err := os.ReadFile(t.CAFile)
@@ -91,20 +86,8 @@ func (t TLS) load() (credentials.TransportCredentials, error) {
 		}
 		config.Certificates = []tls.Certificate{identity}
 	}
-	return credentials.NewTLS(config), nil
+	return config, nil
 }
-
-type reloadingTLS struct {
-	credentials.TransportCredentials
-	current *reloader[credentials.TransportCredentials]
-}
-
-func (r reloadingTLS) ClientHandshake(ctx context.Context, authority string,
-	connection net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return r.current.get().ClientHandshake(ctx, authority, connection)
-}
-
-func (r reloadingTLS) Clone() credentials.TransportCredentials { return r }
 
 // loadToken returns the metadata of a call. Its errors never quote the token.
 func (c Config) loadToken() (map[string]string, error) {

@@ -11,18 +11,23 @@ import (
 
 // A Decrypter is a [crypto.Decrypter] that is pinned to one version of a key. It is safe for
 // concurrent use.
-type Decrypter struct{ pinned }
+type Decrypter struct {
+	pinned
+	asked uint32 // The version that the caller named, or 0.
+}
 
 var _ crypto.Decrypter = (*Decrypter)(nil)
 
-// Decrypter pins a version of a decryption key, or the present primary for 0. It needs the right
-// to `get` the key.
+// Decrypter pins a version of a decryption key. It needs the right to `get` the key.
+//
+// With 0 it pins the present primary, but decrypts only while that is the one enabled version, and
+// otherwise gives [ErrVersionRequired]: another version's ciphertext could give garbage and no error.
 func (c *Client) Decrypter(ctx context.Context, name string, version uint32) (*Decrypter, error) {
 	key, err := c.pin(ctx, keyQuery{name: name, version: version}, PurposeDecrypt)
 	if err != nil {
 		return nil, err
 	}
-	return &Decrypter{key}, nil
+	return &Decrypter{key, version}, nil
 }
 
 // Decrypt is DecryptContext within Config.Timeout. Randomness comes from crypto/rand.
@@ -38,7 +43,7 @@ func (d *Decrypter) Decrypt(_ io.Reader, ciphertext []byte, options crypto.Decry
 func (d *Decrypter) DecryptContext(ctx context.Context, ciphertext []byte,
 	options crypto.DecrypterOpts) ([]byte, error) {
 	request := DecryptRequest{
-		Key: d.name, Version: d.version, KID: d.kid, Padding: PKCS1v15, Ciphertext: ciphertext,
+		Key: d.name, Version: d.asked, KID: d.kid, Padding: PKCS1v15, Ciphertext: ciphertext,
 	}
 	sessionKeyBytes := 0
 	switch options := options.(type) {
@@ -65,11 +70,13 @@ func (d *Decrypter) DecryptContext(ctx context.Context, ciphertext []byte,
 }
 
 // sessionKey returns plaintext if it has size bytes, and otherwise so many random ones. It does
-// not branch on which.
+// not branch on which, and wipes plaintext.
 func sessionKey(plaintext []byte, size int) []byte {
 	key, candidate := make([]byte, size), make([]byte, size)
 	rand.Read(key)
 	copy(candidate, plaintext)
 	subtle.ConstantTimeCopy(subtle.ConstantTimeEq(int32(len(plaintext)), int32(size)), key, candidate)
+	clear(plaintext)
+	clear(candidate)
 	return key
 }

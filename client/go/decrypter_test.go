@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/codes"
+
+	"stampede.example/stampede/internal/testserver"
 )
 
 func standardDecrypter(t *testing.T) *Decrypter {
@@ -51,4 +53,30 @@ func TestSessionKeyAlwaysHasItsLength(t *testing.T) {
 	}
 	_, err = decrypter.Decrypt(nil, valid, &rsa.PKCS1v15DecryptOptions{SessionKeyLen: 246})
 	expectError(t, err, codes.InvalidArgument, rsa.ErrDecryption)
+}
+
+func TestDecrypterWithNoVersionAsksForOneAmongSeveral(t *testing.T) {
+	keys := standardKeys(t)
+	server := testserver.Start(t, keys)
+	client := newClient(t, server.Address, Config{KeyTTL: 1})
+	decrypter := func(version uint32) *Decrypter {
+		decrypter, err := client.Decrypter(t.Context(), "wrap", version)
+		check(t, err)
+		return decrypter
+	}
+	madeEarlier := decrypter(0)
+	keys.Write(t, "wrap.v2.pem", testserver.KeyPEM(spareKey))
+	keys.Write(t, "wrap.yaml", "{purpose: decrypt, paddings: [pkcs1v15], primary: 2}")
+	server.Reload()
+	eventually(t, "version 2 is the primary", func() bool { return decrypter(0).Version() == 2 })
+
+	older, err := rsa.EncryptPKCS1v15(rand.Reader, publicKey(decryptionKey), []byte("secret"))
+	check(t, err)
+	for _, unversioned := range []*Decrypter{madeEarlier, decrypter(0)} {
+		_, err = unversioned.Decrypt(nil, older, nil)
+		expectError(t, err, codes.FailedPrecondition, ErrVersionRequired)
+	}
+	if plaintext, err := decrypter(1).Decrypt(nil, older, nil); string(plaintext) != "secret" {
+		t.Errorf("got %q, with error %v", plaintext, err)
+	}
 }

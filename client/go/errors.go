@@ -11,13 +11,14 @@ import (
 )
 
 // A Reason is the stable cause of an [Error], and matches it under [errors.Is]. docs/api.md lists
-// all of the server's; one without a constant here is written Reason("PSS_RESTRICTED").
+// all of the server's; one without a constant here is written Reason("HASH_NOT_ALLOWED").
 type Reason string
 
 func (r Reason) Error() string { return string(r) }
 
 // Reasons of the server's, which the client also gives when it can tell without a call.
 const (
+	ErrAuditBlocked          Reason = "AUDIT_BLOCKED"
 	ErrDecryptionFailed      Reason = "DECRYPTION_FAILED"
 	ErrInputRequired         Reason = "INPUT_REQUIRED"
 	ErrInvalidBlindedMessage Reason = "INVALID_BLINDED_MESSAGE"
@@ -31,6 +32,7 @@ const (
 	ErrLabelTooLong          Reason = "LABEL_TOO_LONG"
 	ErrMalformedRequest      Reason = "MALFORMED_REQUEST"
 	ErrPermissionDenied      Reason = "PERMISSION_DENIED"
+	ErrPSSRestricted         Reason = "PSS_RESTRICTED"
 	ErrQueueFull             Reason = "QUEUE_FULL"
 	ErrSaltTooLong           Reason = "SALT_TOO_LONG"
 	ErrUnauthenticated       Reason = "UNAUTHENTICATED"
@@ -45,6 +47,7 @@ const (
 	ErrCallReset       Reason = "CALL_RESET"
 	ErrClientClosed    Reason = "CLIENT_CLOSED"
 	ErrClientQueueFull Reason = "CLIENT_QUEUE_FULL"
+	ErrHandshakeFailed Reason = "HANDSHAKE_FAILED"
 	ErrMalformedReply  Reason = "MALFORMED_REPLY"
 )
 

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 )
 
-// pinned is one version of a key, for good. Its requests name both the version and the kid, so
-// they fail rather than use another key, even if the version's file is overwritten.
+// pinned is one version of a key, for good. Its requests name the kid, so they fail rather than use
+// another key, even if the version's file is overwritten.
 type pinned struct {
 	client  *Client
 	name    string
@@ -32,7 +32,8 @@ func (c *Client) pin(ctx context.Context, query keyQuery, purpose Purpose) (pinn
 	if err != nil {
 		return pinned{}, err
 	}
-	switch version := key.Version(query.version); {
+	version := key.Version(query.version)
+	switch {
 	case key.Purpose != purpose:
 		err = newError(codes.FailedPrecondition, ErrWrongPurpose, "key %q has %v", query.name, key.Purpose)
 	case version == nil && query.version == 0:
@@ -42,8 +43,11 @@ func (c *Client) pin(ctx context.Context, query keyQuery, purpose Purpose) (pinn
 	case !version.Enabled:
 		err = newError(codes.FailedPrecondition, ErrVersionDisabled,
 			"version %d of key %q is disabled", version.Version, query.name)
-	default:
-		return pinned{c, query.name, version.Version, version.KID, version.PublicKey}, nil
+	case purpose == PurposeSign:
+		err = checkMask(query.name, version)
 	}
-	return pinned{}, err
+	if err != nil {
+		return pinned{}, err
+	}
+	return pinned{c, query.name, version.Version, version.KID, version.PublicKey}, nil
 }

@@ -11,6 +11,10 @@ import (
 // The client retries by itself, since gRPC's service configuration can neither resend part of a
 // batch, nor keep a deadline for each item, nor choose the replica.
 
+// maxRejections is how many attempts a call makes while handshakes are rejected. They span a few
+// reconnections, since a server that dies in a handshake looks the same at first.
+const maxRejections = 7
+
 // isReset reports whether a proxy or a stopping server ended a call without the server's status.
 func (e *Error) isReset() bool {
 	return e.Reason == "" && (e.Code == codes.Canceled || e.Code == codes.Internal || e.Code == codes.Unknown)
@@ -19,7 +23,8 @@ func (e *Error) isReset() bool {
 // isTransient reports whether a later attempt may succeed. A call that was cancelled or timed out
 // counts, since some of its items may have time left.
 func (e *Error) isTransient() bool {
-	return e.Code == codes.Unavailable || e.Code == codes.ResourceExhausted || e.isInterruption()
+	return e.Code == codes.Unavailable && e.Reason != ErrHandshakeFailed ||
+		e.Code == codes.ResourceExhausted || e.isInterruption()
 }
 
 func (e *Error) isInterruption() bool {

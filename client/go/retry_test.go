@@ -15,6 +15,7 @@ func TestOnlyTransientFailuresAreRetried(t *testing.T) {
 	client := newClient(t, f.address, Config{})
 	done := signEcho(t.Context(), client, 0)
 	f.next(t, 1).fail(codes.Unavailable, "DRAINING")
+	f.next(t, 1).fail(codes.Unavailable, ErrAuditBlocked)
 	f.next(t, 1).fail(codes.ResourceExhausted, ErrQueueFull)
 	f.next(t, 1).fail(codes.Canceled, "")
 	f.next(t, 1).fail(codes.Internal, "")

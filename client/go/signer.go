@@ -15,7 +15,7 @@ type Signer struct{ pinned }
 var _ crypto.Signer = (*Signer)(nil)
 
 // Signer pins a version of a signing key, or the present primary for 0. It needs the right to
-// `get` the key.
+// `get` the key. A version whose PSS parameters name two hashes gives [ErrPSSRestricted].
 func (c *Client) Signer(ctx context.Context, name string, version uint32) (*Signer, error) {
 	key, err := c.pin(ctx, keyQuery{name: name, version: version}, PurposeSign)
 	if err != nil {

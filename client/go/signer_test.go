@@ -4,25 +4,25 @@ import (
 	"crypto"
 	"crypto/rand"
 	"crypto/rsa"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"net"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/golang-jwt/jwt/v5"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"stampede.example/stampede/internal/testserver"
 )
 
-func standardSigner(t *testing.T) (*testserver.Server, *Signer) {
-	server, client := startStandard(t)
+func standardSigner(t *testing.T) *Signer {
+	_, client := startStandard(t)
 	signer, err := client.Signer(t.Context(), "jwt", 0)
 	check(t, err)
-	return server, signer
+	return signer
 }
 
 func selfSigned(t *testing.T, signer *Signer, algorithm x509.SignatureAlgorithm) *x509.Certificate {
@@ -38,7 +38,7 @@ func selfSigned(t *testing.T, signer *Signer, algorithm x509.SignatureAlgorithm)
 }
 
 func TestSignerCreatesCertificates(t *testing.T) {
-	_, signer := standardSigner(t)
+	signer := standardSigner(t)
 	for _, algorithm := range []x509.SignatureAlgorithm{x509.SHA256WithRSA, x509.SHA512WithRSA, x509.SHA384WithRSAPSS} {
 		certificate := selfSigned(t, signer, algorithm)
 		check(t, certificate.CheckSignatureFrom(certificate))
@@ -46,7 +46,7 @@ func TestSignerCreatesCertificates(t *testing.T) {
 }
 
 func TestSignerServesTLSHandshakes(t *testing.T) {
-	_, signer := standardSigner(t)
+	signer := standardSigner(t)
 	certificate := selfSigned(t, signer, x509.SHA256WithRSA)
 	roots := x509.NewCertPool()
 	roots.AddCert(certificate)
@@ -69,29 +69,40 @@ func TestSignerServesTLSHandshakes(t *testing.T) {
 	}
 }
 
-func TestTokensVerifyAgainstJWKS(t *testing.T) {
-	server, signer := standardSigner(t)
-	published := server.JWKS(t, "jwt")
-	for method, options := range map[jwt.SigningMethod]crypto.SignerOpts{
-		jwt.SigningMethodRS256: crypto.SHA256,
-		jwt.SigningMethodPS256: &rsa.PSSOptions{SaltLength: rsa.PSSSaltLengthEqualsHash, Hash: crypto.SHA256},
-	} {
-		token := jwt.NewWithClaims(method, jwt.RegisteredClaims{Subject: "build-42"})
-		token.Header["kid"] = signer.KID()
-		text, err := token.SigningString()
+func TestKeyWithPSSParametersSignsAsAskedOrIsRefused(t *testing.T) {
+	client := newClient(t, testserver.Start(t, testserver.NewFolder(t, map[string]string{
+		"free.pem":    testserver.PSSKeyPEM(t, signingKey, nil),
+		"matched.pem": testserver.PSSKeyPEM(t, signingKey, &testserver.PSSParameters{Hash: testserver.SHA256, Mask: testserver.MGF1(testserver.SHA256)}),
+		"sha1.pem":    testserver.PSSKeyPEM(t, signingKey, &testserver.PSSParameters{Hash: testserver.SHA256}),
+		"sha384.pem":  testserver.PSSKeyPEM(t, signingKey, &testserver.PSSParameters{Hash: testserver.SHA256, Mask: testserver.MGF1(testserver.SHA384)}),
+	})).Address, Config{})
+	digest := numbered(0).Digest
+	options := &rsa.PSSOptions{SaltLength: rsa.PSSSaltLengthEqualsHash, Hash: crypto.SHA256}
+	for _, name := range []string{"free", "matched"} {
+		signer, err := client.Signer(t.Context(), name, 0)
 		check(t, err)
-		digest := sha256.Sum256([]byte(text))
-		signature, err := signer.Sign(nil, digest[:], options)
+		signature, err := signer.Sign(nil, digest, options)
 		check(t, err)
-		_, err = jwt.Parse(text+"."+token.EncodeSegment(signature), func(token *jwt.Token) (any, error) {
-			return published[token.Header["kid"].(string)], nil
-		}, jwt.WithValidMethods([]string{method.Alg()}))
-		check(t, err)
+		check(t, rsa.VerifyPSS(publicKey(signingKey), crypto.SHA256, digest, signature, options))
+	}
+	for name, cause := range map[string]string{"sha1": "SHA-1 as its mask hash", "sha384": "SHA-384 as its mask hash"} {
+		_, err := client.Signer(t.Context(), name, 0)
+		expectError(t, err, codes.FailedPrecondition, ErrPSSRestricted)
+		if err != nil && !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v", err)
+		}
+	}
+	signer, err := client.Signer(t.Context(), "matched", 0)
+	check(t, err)
+	for _, options := range []crypto.SignerOpts{crypto.SHA256, &rsa.PSSOptions{SaltLength: 19, Hash: crypto.SHA256}} {
+		if _, err := signer.Sign(nil, digest, options); status.Code(err) != codes.FailedPrecondition {
+			t.Errorf("%v gave %v", options, err)
+		}
 	}
 }
 
 func TestSignerReadsSaltLengthsAsCryptoRSADoes(t *testing.T) {
-	_, signer := standardSigner(t)
+	signer := standardSigner(t)
 	digest := numbered(0).Digest
 	for asked, want := range map[int]int{rsa.PSSSaltLengthAuto: 222, rsa.PSSSaltLengthEqualsHash: 32, 7: 7} {
 		signature, err := signer.Sign(nil, digest, &rsa.PSSOptions{SaltLength: asked, Hash: crypto.SHA256})

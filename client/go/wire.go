@@ -1,7 +1,6 @@
 package stampede
 
 import (
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -18,9 +17,9 @@ import (
 var replyPool = mem.NewTieredBufferPool(4<<10, 16<<10, 64<<10, 144<<10, 288<<10, 576<<10, 2<<20)
 
 // rawCodec sends a *[]byte as it is, and receives into a *mem.Buffer.
-type rawCodec struct{}
-
-var useRawCodec = grpc.ForceCodecV2(rawCodec{})
+type rawCodec struct {
+	secret bool // Replies hold plaintexts, so each copy of one is wiped.
+}
 
 func (rawCodec) Name() string { return "proto" }
 
@@ -28,9 +27,23 @@ func (rawCodec) Marshal(message any) (mem.BufferSlice, error) {
 	return mem.BufferSlice{mem.SliceBuffer(*message.(*[]byte))}, nil
 }
 
-func (rawCodec) Unmarshal(data mem.BufferSlice, message any) error {
-	*message.(*mem.Buffer) = data.MaterializeToBuffer(replyPool)
+func (c rawCodec) Unmarshal(frames mem.BufferSlice, message any) error {
+	*message.(*mem.Buffer) = frames.MaterializeToBuffer(replyPool)
+	// A sole frame is not copied, but becomes the reply. gRPC is done with the others.
+	if c.secret && len(frames) > 1 {
+		for _, frame := range frames {
+			clear(frame.ReadOnlyData())
+		}
+	}
 	return nil
+}
+
+// free ends the life of a reply.
+func (c rawCodec) free(reply mem.Buffer) {
+	if c.secret {
+		clear(reply.ReadOnlyData())
+	}
+	reply.Free()
 }
 
 // appendNumber writes a zero too, which an optional field needs.

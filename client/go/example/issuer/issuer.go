@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto"
-	"crypto/sha256"
 	"io"
 	"log"
 	"net/http"
@@ -12,6 +10,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"stampede.example/stampede"
+	"stampede.example/stampede/stampedejwt"
 )
 
 const tokenLifetime = 5 * time.Minute
@@ -40,23 +39,14 @@ func newHandler(client *stampede.Client, key string) http.Handler {
 // issue returns an RS256 token. The kid is among the signed bytes, so the token is built inside
 // WithPrimary, which starts over if the version has been retired meanwhile.
 func issue(ctx context.Context, client *stampede.Client, key, subject string) (signed string, err error) {
-	token := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
+	token := jwt.NewWithClaims(stampedejwt.RS256.WithContext(ctx), jwt.RegisteredClaims{
 		Subject:   subject,
 		ExpiresAt: jwt.NewNumericDate(time.Now().Add(tokenLifetime)),
 	})
 	err = client.WithPrimary(ctx, key, func(signer *stampede.Signer) error {
 		token.Header["kid"] = signer.KID()
-		text, err := token.SigningString()
-		if err != nil {
-			return err
-		}
-		digest := sha256.Sum256([]byte(text))
-		signature, err := signer.SignContext(ctx, digest[:], crypto.SHA256)
-		if err != nil {
-			return err
-		}
-		signed = text + "." + token.EncodeSegment(signature)
-		return nil
+		signed, err = token.SignedString(signer)
+		return err
 	})
 	return signed, err
 }

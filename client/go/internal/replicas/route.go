@@ -5,6 +5,9 @@ import "slices"
 // A Route steers the attempts of one call. It is a value: copy it to send parts of the call on
 // different ways. It starts as [Pool.NewRoute].
 type Route struct {
+	// Rejections counts the attempts in a row that found every handshake rejected.
+	Rejections int
+
 	channel  uint32
 	chosen   string   // The replica of the latest attempt, if it reached one.
 	failed   string   // Used again only if no other is ready.
@@ -13,7 +16,7 @@ type Route struct {
 
 // AfterFailure returns the route for a retry, which prefers another replica.
 func (r Route) AfterFailure() Route {
-	return Route{channel: r.channel + 1, failed: r.chosen, excluded: r.excluded}
+	return Route{Rejections: r.Rejections, channel: r.channel + 1, failed: r.chosen, excluded: r.excluded}
 }
 
 // Elsewhere returns a route that rules out the latest attempt's replica.
