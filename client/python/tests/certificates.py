@@ -23,9 +23,9 @@ def draft(subject, issuer, public_key):
     )
 
 
-def issue(folder, name, hosts=(), root_key=None):
+def issue(folder, name, hosts=(), root_key=None, key=None):
     """Writes NAME.crt and NAME.key, and returns the key. Without `root_key`, it is a root."""
-    key = ec.generate_private_key(ec.SECP256R1())
+    key = key or ec.generate_private_key(ec.SECP256R1())
     builder = draft(name, "root" if root_key else name, key.public_key())
     builder = builder.add_extension(x509.BasicConstraints(not root_key, None), critical=True)
     if hosts:

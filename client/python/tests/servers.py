@@ -31,6 +31,12 @@ def wait_until(condition):
     return result
 
 
+def fetch(url):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with direct.open(url, timeout=PATIENCE) as response:
+        return response.read().decode()
+
+
 def write_key(path, key):
     path.write_bytes(
         key.private_bytes(
@@ -70,9 +76,7 @@ class Server:
         self.process.send_signal(signal.SIGHUP)
 
     def get(self, path):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{self._http}{path}", timeout=PATIENCE) as response:
-            return response.read().decode()
+        return fetch(f"http://{self._http}{path}")
 
     def count(self, metric, label):
         lines = self.get("/metrics").splitlines()

@@ -132,6 +132,15 @@ def test_a_reset_is_retried_and_named_at_the_deadline(connect, relay, code):
         client.sign("jwt", b"a", timeout=0.5)
 
 
+def test_a_blocked_audit_log_is_an_outage_even_through_a_proxy(connect, relay):
+    client = connect(relay.address)
+    relay.refusals += [
+        (grpc.StatusCode[code], "AUDIT_BLOCKED") for code in ("UNAVAILABLE", "INTERNAL")
+    ]
+    assert client.sign("jwt", b"a") == expected(b"a")
+    assert len(relay.requests) == 3
+
+
 def test_a_refusal_that_a_reset_followed_keeps_its_meaning(connect, relay):
     client = connect(relay.address)
     relay.refusals.append((grpc.StatusCode.CANCELLED, "QUEUE_FULL"))

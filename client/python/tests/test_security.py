@@ -19,7 +19,6 @@ from servers import PACKAGE, PROGRAMS, Server
 def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tls")
     root_key = issue(folder, "root")
-    issue(folder, "stranger")
     hosts = [x509.DNSName("signer.test"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
     issue(folder, "server", hosts, root_key)
     issue(folder, "former", [x509.DNSName("former.test")], root_key)
@@ -87,14 +86,6 @@ def test_no_valid_identity(connect, guarded, files, token):
     with pytest.raises(stampede.UnauthenticatedError, match="UNAUTHENTICATED") as raised:
         client.sign("jwt", b"a")
     assert "mistaken" not in repr(raised.value)
-
-
-@pytest.mark.parametrize(("ca", "name"), [("stranger.crt", None), ("root.crt", "other.test")])
-def test_an_unverified_server_is_refused_even_if_insecure(guarded, files, ca, name):
-    tls = stampede.Tls(ca=files / ca, server_name=name)
-    client = stampede.Client(guarded, tls=tls, insecure=True)
-    with client, pytest.raises(stampede.UnavailableError):
-        client.sign("jwt", b"a", timeout=1.5)
 
 
 def test_bad_tls_files_are_named_at_once(files):

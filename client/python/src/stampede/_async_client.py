@@ -129,9 +129,7 @@ class AsyncSigner(BaseSigner):
     async def sign(
         self, message: bytes, *, timeout: float | None = None, **options: Unpack[SchemeOptions]
     ) -> bytes:
-        return await self._core.one(
-            signing(self.name, **self._pin, **options), message, timeout
-        ).wait_async()
+        return await self._core.one(self._signing(**options), message, timeout).wait_async()
 
     async def sign_many(
         self,
@@ -140,6 +138,4 @@ class AsyncSigner(BaseSigner):
         timeout: float | None = None,
         **options: Unpack[SchemeOptions],
     ) -> list[bytes]:
-        return await self._core.many_async(
-            signing(self.name, **self._pin, **options), messages, timeout
-        )
+        return await self._core.many_async(self._signing(**options), messages, timeout)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -20,6 +21,7 @@ from stampede._wire import (
 )
 
 if TYPE_CHECKING:
+    from joserfc.jwk import RSAKey
     from typing_extensions import Self, Unpack
 
 _T = TypeVar("_T")
@@ -139,7 +141,7 @@ class Signer(BaseSigner):
     def sign(
         self, message: bytes, *, timeout: float | None = None, **options: Unpack[SchemeOptions]
     ) -> bytes:
-        return self._core.one(signing(self.name, **self._pin, **options), message, timeout).wait()
+        return self._core.one(self._signing(**options), message, timeout).wait()
 
     def sign_many(
         self,
@@ -148,8 +150,18 @@ class Signer(BaseSigner):
         timeout: float | None = None,
         **options: Unpack[SchemeOptions],
     ) -> list[bytes]:
-        return self._core.many(signing(self.name, **self._pin, **options), messages, timeout).wait()
+        return self._core.many(self._signing(**options), messages, timeout).wait()
 
     def private_key(self) -> PrivateKey:
-        """Returns this version as a `cryptography` key, which signs or decrypts on the server."""
-        return PrivateKey(self._core, self.name, self._pinned)
+        """Returns this version as a `cryptography` key, which signs or decrypts on the server.
+
+        Unless `version` was given, it decrypts only while the key has one enabled version, and
+        otherwise raises VERSION_REQUIRED: another's ciphertext could give garbage and no error.
+        """
+        return PrivateKey(self._core, self.name, self._pinned, self._asked_version)
+
+    def joserfc_key(self) -> RSAKey:
+        """Is `private_key` for joserfc, whose `import_key` would ask for the private numbers."""
+        from joserfc.jwk import RSAKey
+
+        return RSAKey(self.private_key(), json.loads(self._pinned.jwk), {"kid": self.kid})

@@ -6,16 +6,19 @@ import asyncio
 import math
 import weakref
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 
 from stampede import _errors, _runtime
 from stampede._endpoint import Endpoint, Tls
-from stampede._keys import Key, KeyCache, KeyQuery
+from stampede._keys import Key, KeyCache, KeyQuery, check_mask
 from stampede._pending import Pending
 from stampede._session import Session
-from stampede._wire import Template, VersionOptions, check_names
+from stampede._wire import SchemeOptions, Template, VersionOptions, check_names, signing
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 # These tell a pinned signer that the key has changed since it was fetched.
 OUTDATED_PIN = frozenset({"VERSION_DISABLED", "VERSION_NOT_FOUND", "KID_MISMATCH"})
@@ -136,6 +139,7 @@ class BaseSigner:
         self._core = core
         self._name = key.name
         self._pinned = key.version(version)
+        self._asked_version = version
         self._pin = VersionOptions(version=self._pinned.version, kid=self._pinned.kid)
 
     @property
@@ -155,6 +159,11 @@ class BaseSigner:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name} version {self.version}>"
+
+    def _signing(self, **options: Unpack[SchemeOptions]) -> Template:
+        if options.get("padding") == "pss":
+            check_mask(self._name, self._pinned, options.get("hash", "sha256"))
+        return signing(self._name, **self._pin, **options)
 
 
 def _close_own(sessions: dict[_runtime.Runtime, Session]) -> None:

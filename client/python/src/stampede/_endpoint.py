@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ipaddress
+import math
 import os
 import re
 import ssl
@@ -69,7 +70,7 @@ class Endpoint:
                     f"{target} is not loopback or a Unix socket, so it needs tls=Tls(...); "
                     "insecure=True sends everything in the clear, a token too"
                 )
-        self._tls = tls
+        self.tls = tls
         self._pems = _read_pems(tls) if tls else None
         self._read_at = time.monotonic()
         self._generation = 0
@@ -78,14 +79,18 @@ class Endpoint:
 
     def tls_generation(self) -> int:
         """Returns a number that changes when the TLS files do, and outdates open channels."""
-        if self._tls and time.monotonic() - self._read_at >= _REREAD_SECONDS:
+        if self.tls and time.monotonic() - self._read_at >= _REREAD_SECONDS:
             self._read_at = time.monotonic()
             # In the middle of a renewal the files may be missing or mismatched. The old ones serve.
             with contextlib.suppress(OSError, ValueError):
-                pems = _read_pems(self._tls)
+                pems = _read_pems(self.tls)
                 self._generation += pems != self._pems
                 self._pems = pems
         return self._generation
+
+    def suspect_tls_files(self) -> None:
+        """Has the next call reread them, since a renewal may mend a rejected handshake."""
+        self._read_at = -math.inf
 
     def open(self, target: str) -> grpc.Channel:
         options = dict(_CHANNEL_OPTIONS)

@@ -62,7 +62,7 @@ class ResourceExhaustedError(Error):
 
 
 class UnavailableError(Error):
-    """No replica could serve before the deadline."""
+    """No replica could serve before the deadline, or their handshakes were rejected."""
 
     code = StatusCode.UNAVAILABLE
 
@@ -118,6 +118,7 @@ _EARLY_REFUSALS: dict[str, type[Error]] = {
     "QUEUE_FULL": ResourceExhaustedError,
     "DRAINING": UnavailableError,
     "ENGINE_FAILED": UnavailableError,
+    "AUDIT_BLOCKED": UnavailableError,
 }
 
 

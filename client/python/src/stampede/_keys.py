@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import re
 import time
 from dataclasses import dataclass, field
 from typing import cast
@@ -9,11 +11,22 @@ from typing import cast
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.serialization import load_der_public_key
 
-from stampede._errors import NotFoundError
+from stampede._errors import FailedPreconditionError, NotFoundError
 from stampede._wire import HASHES, PADDINGS
 from stampede.v1 import signer_pb2 as pb
 
 _MAX_CACHED_KEYS = 4096
+
+# cryptography drops a key's PSS parameters (RFC 4055). DER has one spelling for each of these.
+_PSS_WITH_PARAMETERS = bytes.fromhex("06092a864886f70d01010a 30")
+_MGF1_WITH_SHA2 = re.compile(
+    re.escape(bytes.fromhex("06092a864886f70d010108 30"))
+    + b"."
+    + bytes.fromhex("06096086480165030402")
+    + b"(.)",
+    re.DOTALL,
+)
+_SHA2_BY_ARC = {1: "sha256", 2: "sha384", 3: "sha512", 4: "sha224"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,14 @@ class KeyVersion:
     def public_key(self) -> RSAPublicKey:
         return cast(RSAPublicKey, load_der_public_key(self.der))
 
+    @functools.cached_property
+    def mgf1_hash(self) -> str | None:
+        """The mask hash that the key's PSS parameters impose, if it has any."""
+        if _PSS_WITH_PARAMETERS not in self.der:
+            return None
+        named = _MGF1_WITH_SHA2.search(self.der)
+        return _SHA2_BY_ARC[named[1][0]] if named else "sha1"
+
 
 @dataclass(frozen=True)
 class Key:
@@ -41,10 +62,11 @@ class Key:
 
     def version(self, number: int = 0) -> KeyVersion:
         """Returns that version, by default the primary."""
-        number = number or self.primary_version
         for version in self.versions:
-            if version.version == number:
+            if version.version == (number or self.primary_version):
                 return version
+        if not number:
+            raise FailedPreconditionError(f"key {self.name} is suspended", "VERSION_DISABLED")
         raise NotFoundError(f"key {self.name} has no version {number}", "VERSION_NOT_FOUND")
 
 
@@ -59,6 +81,16 @@ class KeyQuery:
         return any(
             each.kid == self.failed_kid and each.version == key.primary_version
             for each in key.versions
+        )
+
+
+def check_mask(name: str, version: KeyVersion, wanted: str) -> None:
+    """The server would mask with the key's own hash. It refuses other conflicts by itself."""
+    if version.mgf1_hash not in (None, wanted):
+        raise FailedPreconditionError(
+            f"version {version.version} of key {name} has {version.mgf1_hash} as its mask hash "
+            f"(MGF1), so its signature would not verify with {wanted}",
+            "PSS_RESTRICTED",
         )
 
 

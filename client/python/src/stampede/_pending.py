@@ -12,6 +12,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
+from stampede import _green
 from stampede._errors import DeadlineExceededError, Error
 
 _T = TypeVar("_T")
@@ -21,7 +22,7 @@ class Pending(Generic[_T]):
     """Settled once, from any thread. The caller keeps the deadline, whatever the network does."""
 
     def __init__(self, timeout: float) -> None:
-        self.future: concurrent.futures.Future[_T] = concurrent.futures.Future()
+        self.future: concurrent.futures.Future[_T] = _green.new_future()
         self.deadline = time.monotonic() + timeout
         # The failure that is being retried, which says more than a bare timeout would.
         self.setback: Error | None = None
@@ -50,6 +51,9 @@ class Pending(Generic[_T]):
 
     def wait(self) -> _T:
         try:
+            if _green.has_green_threads():
+                _green.wait(self.future, self.remaining())
+                return self.future.result(0)
             return self.future.result(self.remaining())
         except concurrent.futures.TimeoutError:
             self._expire()

@@ -23,18 +23,19 @@ from cryptography.hazmat.primitives.hashes import HashAlgorithm
 
 from stampede._core import Core
 from stampede._errors import InvalidArgumentError
-from stampede._keys import KeyVersion
+from stampede._keys import KeyVersion, check_mask
 from stampede._wire import HASHES, VersionOptions, decrypting, signing
 
 
 class PrivateKey(RSAPrivateKey):
     """Pinned to one version. `sign` and `decrypt` block, for up to the client's timeout."""
 
-    def __init__(self, core: Core, name: str, pinned: KeyVersion) -> None:
+    def __init__(self, core: Core, name: str, pinned: KeyVersion, asked_version: int) -> None:
         self._core = core
         self._name = name
         self._pinned = pinned
         self._pin = VersionOptions(version=pinned.version, kid=pinned.kid)
+        self._decryption_pin = VersionOptions(version=asked_version, kid=pinned.kid)
 
     @property
     def key_size(self) -> int:
@@ -47,7 +48,9 @@ class PrivateKey(RSAPrivateKey):
         prehashed = isinstance(algorithm, Prehashed)
         hash = _supported(algorithm._algorithm if isinstance(algorithm, Prehashed) else algorithm)
         if isinstance(padding, PSS):
-            if _mgf1_hash(padding._mgf) != hash.name:
+            mask = _mgf1_hash(padding._mgf)
+            check_mask(self._name, self._pinned, mask)
+            if self._pinned.mgf1_hash is None and mask != hash.name:
                 raise UnsupportedAlgorithm("PSS must use the message's hash for MGF1")
             scheme, salt_length = "pss", self._salt_length(padding, hash)
         elif isinstance(padding, PKCS1v15):
@@ -72,10 +75,10 @@ class PrivateKey(RSAPrivateKey):
                 hash=_supported(padding._algorithm).name,
                 mgf1_hash=_mgf1_hash(padding._mgf),
                 label=padding._label or b"",
-                **self._pin,
+                **self._decryption_pin,
             )
         elif isinstance(padding, PKCS1v15):
-            template = decrypting(self._name, padding="pkcs1v15", **self._pin)
+            template = decrypting(self._name, padding="pkcs1v15", **self._decryption_pin)
         else:
             raise UnsupportedAlgorithm("the padding must be OAEP or PKCS1v15")
         try:

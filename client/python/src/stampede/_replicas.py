@@ -8,13 +8,15 @@ from typing import Any
 
 import grpc
 
-from stampede import _errors
+from stampede import _errors, _handshake
 from stampede._endpoint import Endpoint
 from stampede._runtime import Runtime, precede_grpc_fork_hook
 
 _SERVICE = "/stampede.v1.SignerService/"
 _REASON_TRAILER = "stampede-reason"
 _SHUN_SECONDS = 0.5
+# How long one finding on why connections fail serves every call that meets that failure.
+_FINDING_SECONDS = 1.0
 
 
 class Address:
@@ -29,6 +31,8 @@ class Address:
         self._tls_generation = 0
         # The calls in flight on each open channel. An outdated one stays until it has none.
         self._calls: dict[grpc.Channel, int] = {}
+        self._finding: asyncio.Task[str | None] | None = None
+        self._finding_expiry = 0.0
         self._closed = False
 
     async def call(self, method: str, request: bytes, deadline: float) -> bytes:
@@ -67,12 +71,29 @@ class Address:
             self.shunned_until = time.monotonic() + _SHUN_SECONDS
         reason = dict(call.trailing_metadata() or ()).get(_REASON_TRAILER, "")
         message = call.details() if reason else f"{self._target}: {call.details()}"
+        if code is grpc.StatusCode.UNAVAILABLE and not reason:
+            await self._raise_if_rejected(call.details())
         raise _errors.from_call(code, message, reason)
 
     def close(self) -> None:
         self._closed = True
         self._channel = None
         self._close_outdated()
+
+    async def _raise_if_rejected(self, details: str) -> None:
+        if not _handshake.may_be_rejection(details):
+            return
+        if self._finding is None or (
+            self._finding.done() and self._finding_expiry <= time.monotonic()
+        ):
+            self._finding = self._runtime.spawn(
+                _handshake.why_rejected(details, self._endpoint.tls)
+            )
+            self._finding_expiry = time.monotonic() + _FINDING_SECONDS
+            self._endpoint.suspect_tls_files()
+        if cause := await asyncio.shield(self._finding):
+            message = f"cannot connect to {self._target}: {cause}. gRPC says: {details}"
+            raise _errors.UnavailableError(message, "HANDSHAKE_FAILED")
 
     def _close_outdated(self) -> None:
         for channel, calls in list(self._calls.items()):

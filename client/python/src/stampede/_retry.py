@@ -20,8 +20,8 @@ _TRANSIENT = {
     StatusCode.CANCELLED,
     StatusCode.DEADLINE_EXCEEDED,
 }
-# Key files reach replicas at different times. VERSION_DISABLED is a revocation, and so is final.
-_LAGGING = {"KEY_NOT_FOUND", "VERSION_NOT_FOUND", "KID_MISMATCH"}
+# Key and TLS files reach replicas at different times. VERSION_DISABLED is a revocation, so final.
+_LAGGING = {"KEY_NOT_FOUND", "VERSION_NOT_FOUND", "KID_MISMATCH", "HANDSHAKE_FAILED"}
 # Behind a DNS name gRPC picks the replica, so under load each try is a draw.
 _LAGGING_TRIES = 20
 

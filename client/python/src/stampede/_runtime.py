@@ -15,6 +15,7 @@ import threading
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
+from stampede import _green
 from stampede._errors import ForkError
 
 _FORK_WAIT_SECONDS = 2.0
@@ -27,11 +28,13 @@ class Runtime:
 
     def __init__(self, damage: ForkError | None = None) -> None:
         self.pid = os.getpid()
+        self.is_patched = _green.is_patched()
+        self._threading = _green.native(threading)
         self._damage = damage
         self._used_grpc = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._changed = threading.Condition()
+        self._changed = self._threading.Condition()
         self._grpc_users = 0
         self._forking_threads: set[int] = set()
 
@@ -41,8 +44,11 @@ class Runtime:
         with self._changed:
             if self._loop is None:
                 # Unlike epoll, poll has no state in the kernel that a child could disturb.
-                loop = asyncio.SelectorEventLoop(selectors.PollSelector())
-                threading.Thread(target=loop.run_forever, name="stampede", daemon=True).start()
+                loop = asyncio.SelectorEventLoop(_green.native(selectors).PollSelector())
+                _green.keep_grpc_native()
+                self._threading.Thread(
+                    target=loop.run_forever, name="stampede", daemon=True
+                ).start()
                 self._loop = loop
             return self._loop
 
@@ -67,13 +73,13 @@ class Runtime:
 
     def before_fork(self) -> None:
         with self._changed:
-            if threading.get_ident() not in self._forking_threads:
-                self._forking_threads.add(threading.get_ident())
+            if self._threading.get_ident() not in self._forking_threads:
+                self._forking_threads.add(self._threading.get_ident())
                 self._changed.wait_for(lambda: not self._grpc_users, _FORK_WAIT_SECONDS)
 
     def after_fork_in_parent(self) -> None:
         with self._changed:
-            self._forking_threads.discard(threading.get_ident())
+            self._forking_threads.discard(self._threading.get_ident())
             self._changed.notify_all()
 
     def successor(self, hooks_ran: bool) -> Runtime:
@@ -99,6 +105,12 @@ class Runtime:
             )
         return Runtime(damage)
 
+    def after_patching(self) -> Runtime:
+        """Returns this process's next runtime, whose locks the patches have not reached."""
+        runtime = Runtime(self._damage)
+        runtime._used_grpc = self._used_grpc
+        return runtime
+
 
 # The last is this process's. Those of its ancestors stay, so that their tasks are never finalized.
 _runtimes = [Runtime()]
@@ -108,6 +120,9 @@ def current() -> Runtime:
     # A server that forks in C, as uWSGI does, runs none of Python's hooks.
     if _runtimes[-1].pid != os.getpid():
         _runtimes.append(_runtimes[-1].successor(hooks_ran=False))
+    # gunicorn's green workers patch after the fork, and other programs after their imports.
+    if _runtimes[-1].is_patched != _green.is_patched():
+        _runtimes.append(_runtimes[-1].after_patching())
     return _runtimes[-1]
 
 

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from stampede import _errors, _splitter, _wire
+from stampede import _errors, _green, _splitter, _wire
 from stampede._endpoint import Endpoint
 from stampede._keys import Key, KeyCache, KeyQuery, parse_key
 from stampede._merger import Merger
@@ -41,7 +41,7 @@ class Session:
         self._fetch_turns = weakref.WeakValueDictionary()
         self._max_pending = max_pending
         # Reentrant, since a signal's handler or a finalizer may close the client.
-        self._admission = threading.RLock()
+        self._admission = _green.native(threading).RLock()
         self._waiting: set[Pending[Any]] = set()
         self._closed = False
 
