@@ -16,8 +16,8 @@ COPY . .
 RUN tools/bundle /bundle
 
 FROM ${RUNTIME_IMAGE}
-# A new volume on /keys takes this owner, so that `stampede keygen` can write there.
-RUN install -d -o 65532 -g 65532 -m 700 /keys
+# New volumes take these owners and modes: one for `stampede keygen`, and one for a Unix socket.
+RUN install -d -o 65532 -g 65532 -m 700 /keys && install -d -o 65532 -g 65532 -m 750 /run/stampede
 COPY --from=build /bundle /opt/stampede
 # Other runtimes ignore NVIDIA_*. Some device plugins mount the driver in /usr/local/nvidia instead.
 ENV PATH=/opt/stampede/bin:/usr/bin:/bin \
@@ -27,4 +27,5 @@ ENV PATH=/opt/stampede/bin:/usr/bin:/bin \
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
 EXPOSE 50051 9464
-ENTRYPOINT ["stampede-server"]
+# The umask opens a socket to the group, so that its callers need not be the keys' owner.
+ENTRYPOINT ["sh", "-c", "umask 007 && exec stampede-server \"$@\"", "stampede-server"]

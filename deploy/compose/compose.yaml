@@ -1,5 +1,6 @@
 # A signer on one GPU with a generated key, Prometheus and Grafana. Add cpu.yaml to do without the GPU.
-# Nothing here asks who is calling, so every port is published on loopback alone.
+# Callers mount the volume `socket` and join group 65532. Before Docker 28 the local network can reach
+# even a port that is published on loopback, so the only one is Grafana's, which can change nothing.
 name: stampede
 
 x-confined: &confined
@@ -25,9 +26,8 @@ services:
     <<: *stampede
     command:
       - --keys=/keys
-      - --listen=0.0.0.0:50051
+      - --listen=unix:/run/stampede/grpc.sock
       - --http-listen=0.0.0.0:9464
-      - --insecure
       - --engine=gpu
     depends_on:
       keygen: {condition: service_completed_successfully}
@@ -36,18 +36,16 @@ services:
         reservations:
           devices: [{driver: nvidia, count: 1, capabilities: [gpu]}]
     healthcheck:
-      test: [CMD, stampede, keys, --timeout=5s]
+      test: [CMD, stampede, keys, --server=unix:/run/stampede/grpc.sock, --timeout=5s]
       interval: 10s
       start_period: 1m
-    ports: ["127.0.0.1:50051:50051", "127.0.0.1:9464:9464"]
     restart: unless-stopped
     stop_grace_period: 30s # The server is gone within 25 s.
-    volumes: ["keys:/keys:ro"]
+    volumes: ["keys:/keys:ro", "socket:/run/stampede"]
 
   prometheus:
     <<: *confined
     image: prom/prometheus:v3.5.0
-    ports: ["127.0.0.1:9090:9090"]
     restart: unless-stopped
     volumes:
       - ./prometheus.yaml:/etc/prometheus/prometheus.yml:ro
@@ -80,3 +78,4 @@ services:
 volumes:
   keys:
   metrics:
+  socket:

@@ -3,8 +3,7 @@ services:
   server:
     command:
       - --keys=/keys
-      - --listen=0.0.0.0:50051
+      - --listen=unix:/run/stampede/grpc.sock
       - --http-listen=0.0.0.0:9464
-      - --insecure
       - --engine=cpu
     deploy: !reset null

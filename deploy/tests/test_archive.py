@@ -2,10 +2,10 @@
 
 import re
 import shlex
+import stat
 
 import pytest
 from support import (
-    ANY_LOOPBACK_PORTS,
     DEPLOY,
     Daemon,
     assert_signs,
@@ -40,6 +40,10 @@ def unit_under(host):
     return re.sub(r"/(opt|etc)/stampede", rf"{host}\g<0>", UNIT.read_text())
 
 
+def settings(name, unit=None):
+    return re.findall(rf"^{name}=(.*)", unit or UNIT.read_text(), re.MULTILINE)
+
+
 def test_takes_nothing_but_glibc_from_the_machine(programs):
     for program in programs.iterdir():
         libraries = re.findall(r"(\S+) => (\S+)", run("ldd", program))
@@ -54,12 +58,48 @@ def test_has_version_and_help(programs, name, topic):
     assert topic in run(programs / name, "--help", env={})
 
 
-def test_units_command_serves_signs_and_stops(host, programs, tmp_path):
-    command = shlex.split(re.search(r"^ExecStart=(.*)", unit_under(host), re.MULTILINE)[1])
-    with Daemon(*command, *ANY_LOOPBACK_PORTS, "--engine=cpu", env={}, cwd="/") as server:
-        grpc, _ = serving_addresses(server)
-        assert_signs(programs / "stampede", "jwt", tmp_path, f"--server={grpc}", env={})
+def test_unit_serves_on_a_socket_for_its_group_alone_and_stops(host, programs, tmp_path):
+    (folder,), (mode,) = settings("RuntimeDirectory"), settings("RuntimeDirectoryMode")
+    assert int(mode, 8) & 0o027 == 0
+    # A relative path keeps within the length of a socket's name.
+    (tmp_path / folder).mkdir()
+    environment = dict(each.replace(":/run/", ":").split("=") for each in settings("Environment"))
+    command = shlex.split(settings("ExecStart", unit_under(host))[0])
+    command += ["--http-listen=127.0.0.1:0", "--engine=cpu"]
+    umask = int(settings("UMask")[0], 8)
+    with Daemon(*command, env=environment, cwd=tmp_path, umask=umask) as server:
+        server.wait_until(lambda: "Serving gRPC on unix:" in server.log())
+        assert stat.S_IMODE((tmp_path / folder / "grpc.sock").stat().st_mode) == 0o770
+        flag = f"--server={environment['STAMPEDE_LISTEN']}"
+        assert_signs(programs / "stampede", "jwt", tmp_path, flag, env={}, cwd=tmp_path)
         assert server.stop() == 0
+
+
+def test_unit_asks_for_every_device_file(tmp_path):
+    """Runs its commands on a copy of the driver's files. nvidia-modprobe takes each -c as a minor
+    number of the GPUs' driver, whose 255 is nvidiactl, or with -u of unified memory's alone."""
+    for bus, minor in (("0000:17:00.0", 0), ("0000:65:00.0", 3)):
+        (tmp_path / "gpus" / bus).mkdir(parents=True)
+        text = f"Bus Location: \t {bus}\nDevice Minor: \t {minor}\nGPU Excluded:\t No\n"
+        (tmp_path / "gpus" / bus / "information").write_text(text)
+    slices = [tmp_path / f"capabilities/gpu0/mig/{each}/access" for each in ("gi1", "gi1/ci0")]
+    for path in slices:
+        path.parent.mkdir(parents=True)
+        path.touch()
+    requests = []
+    for line in settings("ExecStartPre"):
+        assert line.startswith("-+"), "it needs root, and a host may have no GPU"
+        line = line[2:].replace("/usr/bin/nvidia-modprobe", "echo")
+        command = shlex.split(line.replace("/proc/driver/nvidia", str(tmp_path)))
+        requests += run(*command).splitlines()
+    assert requests[:3] == ["-c 255", "-c 0 -c 3", "-u -c 0"]
+    assert sorted(requests[3:]) == [f"-f {path}" for path in slices]
+
+
+def test_unit_lifts_the_journals_rate_limit():
+    # systemd may ignore a zero, and journald multiplies the burst by up to 47 in 32 bits.
+    assert settings("LogRateLimitIntervalSec") == ["1s"]
+    assert 10**7 <= int(settings("LogRateLimitBurst")[0]) < 2**32 // 47
 
 
 def test_environment_alone_configures_the_server(host, programs, tmp_path):

@@ -1,6 +1,7 @@
 """What the chart renders, and what its schema refuses."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -39,10 +40,17 @@ def test_grace_period_outlasts_the_drain():
     assert pod["terminationGracePeriodSeconds"] > 100 + 25
 
 
-def test_rollout_needs_no_spare_gpu_and_outwaits_dns():
+def test_rollout_needs_no_spare_gpu():
     deployment = render()["Deployment"]["spec"]
     assert deployment["strategy"]["rollingUpdate"] == {"maxSurge": 0, "maxUnavailable": 1}
-    assert deployment["minReadySeconds"] > 30
+
+
+def test_every_address_that_dns_gives_lives_until_the_clients_next_look_up():
+    # An eviction waits only for another pod to be ready, so the stopping pod must bridge the gap.
+    dns_cache_seconds, seconds_between_look_ups = 30, 30
+    arguments = " ".join(pod_of(render())["containers"][0]["args"])
+    serves_on = int(re.search(r"--drain-delay=(\d+)s", arguments)[1])
+    assert serves_on > dns_cache_seconds + seconds_between_look_ups
 
 
 def test_every_selector_finds_the_pods():
@@ -94,7 +102,7 @@ def test_alerts_and_dashboard_arrive_unchanged():
         ("gpu.count", 0),
         ("secrets.keys", []),
         ("secrets.tls", ""),
-        ("minReadySeconds", 30),
+        ("drainSeconds", -1),
         ("networkPolicy.grpcFrom", []),
     ],
 )

@@ -36,9 +36,17 @@ def test_cpu_variant_differs_only_in_the_gpu():
     assert compose("compose.yaml", "cpu.yaml") == expected
 
 
-def test_publishes_on_loopback_only(services):
-    ports = [port for service in services.values() for port in service.get("ports", [])]
-    assert {port.get("host_ip") for port in ports} == {"127.0.0.1"}
+def test_publishes_only_grafana_and_on_loopback(services):
+    ports = [(name, port) for name, each in services.items() for port in each.get("ports", [])]
+    assert [(name, port["host_ip"]) for name, port in ports] == [("grafana", "127.0.0.1")]
+
+
+def test_keys_are_reached_only_through_a_socket_in_the_servers_own_volume(services):
+    server = services["server"]
+    (listen,) = [each for each in server["command"] if each.startswith("--listen=")]
+    folder = str(Path(listen.removeprefix("--listen=unix:")).parent)
+    assert {each["target"]: each["source"] for each in server["volumes"]}[folder] == "socket"
+    assert "--insecure" not in server["command"]
 
 
 def test_builds_the_dockerfile(services):
@@ -58,6 +66,6 @@ def test_prometheus_scrapes_the_server_with_the_charts_alerts(services):
 def test_grafana_is_given_prometheus_and_the_dashboard(services):
     grafana, folder = services["grafana"], "/etc/grafana/provisioning"
     (source,) = read_mounted(grafana, f"{folder}/datasources/stampede.yaml")["datasources"]
-    assert source["url"] == f"http://prometheus:{services['prometheus']['ports'][0]['target']}"
+    assert source["url"] == "http://prometheus:9090"
     (provider,) = read_mounted(grafana, f"{folder}/dashboards/stampede.yaml")["providers"]
     assert mounted(grafana)[f"{provider['options']['path']}/stampede.json"] == DASHBOARD

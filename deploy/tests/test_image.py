@@ -107,13 +107,14 @@ def files_under(root):
 
 @pytest.fixture
 def container(image, tmp_path):
-    """Returns runc's command for a process in the image. All share a volume and this network."""
-    volume = tmp_path / "volume"
+    """Returns runc's command for a process in the image. All share two volumes and this network."""
+    volume, sockets = tmp_path / "volume", tmp_path / "sockets"
     run("cp", "--archive", image.root / "keys", volume)  # As Docker fills a new volume.
-    user, group = map(int, image.config["User"].split(":"))
+    run("cp", "--archive", image.root / "run/stampede", sockets)
     runc = ("runc", f"--root={tmp_path / 'runc'}")
 
-    def command(*arguments, volume_mode="ro"):
+    def command(*arguments, volume_mode="ro", user=image.config["User"]):
+        uid, gid = map(int, user.split(":"))
         name = f"stampede-test-{uuid.uuid4().hex}"
         (tmp_path / name).mkdir()
         specification = {
@@ -123,7 +124,7 @@ def container(image, tmp_path):
                 "args": arguments,
                 "env": image.config["Env"],
                 "cwd": "/",
-                "user": {"uid": user, "gid": group},
+                "user": {"uid": uid, "gid": gid},
                 "capabilities": {},
                 "noNewPrivileges": True,
             },
@@ -131,6 +132,7 @@ def container(image, tmp_path):
                 {"destination": "/proc", "type": "proc", "source": "proc"},
                 {"destination": "/dev", "type": "tmpfs", "options": ["mode=755"]},
                 {"destination": "/keys", "source": str(volume), "options": ["bind", volume_mode]},
+                {"destination": "/run/stampede", "source": str(sockets), "options": ["bind"]},
             ],
             "linux": {"namespaces": [{"type": kind} for kind in ("mount", "pid", "ipc", "uts")]},
         }
@@ -165,7 +167,9 @@ def test_signs_on_the_cpu_without_a_gpu_and_stops(image, container, client, tmp_
 
 
 @pytest.mark.usefixtures("private_network")
-def test_composes_commands_make_one_key_and_serve_it(image, container, client, tmp_path):
+def test_composes_commands_make_one_key_and_serve_it_to_its_group(
+    image, container, client, tmp_path
+):
     services = compose("compose.yaml", "cpu.yaml")
     for _ in range(2):
         run(*container(*services["keygen"]["entrypoint"], volume_mode="rw"))
@@ -174,6 +178,7 @@ def test_composes_commands_make_one_key_and_serve_it(image, container, client, t
     health_check = services["server"]["healthcheck"]["test"][1:]
     assert attempt(*container(*health_check)).returncode == 1
     with Daemon(*container(*image.config["Entrypoint"], *services["server"]["command"])) as server:
-        serving_addresses(server)
         server.wait_until(lambda: attempt(*container(*health_check)).returncode == 0)
-        assert_signs(client, "demo", tmp_path)
+        assert_signs(client, "demo", tmp_path, "--server=unix:sockets/grpc.sock", cwd=tmp_path)
+        run(*container(*health_check, user="1000:65532"))
+        assert attempt(*container(*health_check, user="1000:1000")).returncode == 1

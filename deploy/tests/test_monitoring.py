@@ -37,6 +37,9 @@ MAY_BE_ZERO = {
     "Queue depth",
     "Refused calls and dropped items",
     "Bytes in flight",
+    "Audit backlog",
+    "Failed TLS handshakes",
+    "Log lines lost",
 }
 
 

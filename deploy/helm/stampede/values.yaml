@@ -29,11 +29,12 @@ insecure: false
 bindAddress: 0.0.0.0 # "[::]" for IPv6.
 extraArgs: [] # Such as --max-queue=65536.
 
-# How long a stopping pod serves on while it leaves DNS. The grace period follows from it.
-drainSeconds: 10
-# How long a new pod serves before the next old one stops. A gRPC client leaves 30 s between
-# look-ups, and the cluster's DNS may cache an answer for 30 s more.
-minReadySeconds: 60
+# How long a stopping pod serves on after it leaves DNS. The grace period follows from it. The cluster
+# may cache an answer for 30 s, and a gRPC client leaves 30 s between look-ups, so with 60 or less a
+# client can be left with only dead addresses.
+drainSeconds: 65
+# How long a new pod must stay ready before a rollout goes on. A node's drain does not wait for it.
+minReadySeconds: 10
 # How long a pod may take to load its keys.
 startupSeconds: 300
 

@@ -67,11 +67,18 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has a bad key file, which would stop its next start."
 
-      - alert: StampedeAuditLinesLost
-        expr: increase(stampede_audit_lines_lost_total[1h]) > 0
+      - alert: StampedeAuditStalled
+        expr: stampede_audit_backlog_bytes > 0
+        for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} could not write some lines of its audit log."
+          summary: "The audit log of {{ $labels.instance }} is not being taken."
+
+      - alert: StampedeAuditBlocked
+        expr: max_over_time(stampede_audit_blocked[5m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} refuses operations, since its audit backlog is full."
 
       - alert: StampedeCertificateExpiring
         expr: stampede_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
