@@ -120,29 +120,21 @@ tests:
         eval_time: 7m
         exp_alerts:
           - exp_labels: {instance: a, severity: critical}
-            exp_annotations: {summary: "a has a bad key file, which would stop its next start."}
+            exp_annotations: {summary: "a has a bad key file, which may stop its next start."}
       - {alertname: StampedeKeysInError, eval_time: 9m}
 
-  - name: an audit backlog that stays and fills, and one that comes and goes
+  - name: an audit log that one scrape saw blocked
     interval: 1m
     input_series:
-      - {series: 'stampede_audit_backlog_bytes{instance="a"}', values: 0+1000x10 0x10}
-      - {series: 'stampede_audit_backlog_bytes{instance="b"}', values: 500x3 0 500x3 0x12}
       - {series: 'stampede_audit_blocked{instance="a"}', values: 0x9 1 0x10}
       - {series: 'stampede_audit_blocked{instance="b"}', values: 0x21}
     alert_rule_test:
-      - alertname: StampedeAuditStalled
-        eval_time: 7m
-        exp_alerts:
-          - exp_labels: {instance: a, severity: warning}
-            exp_annotations: {summary: The audit log of a is not being taken.}
-      - {alertname: StampedeAuditStalled, eval_time: 12m}
       - {alertname: StampedeAuditBlocked, eval_time: 9m}
       - alertname: StampedeAuditBlocked
         eval_time: 12m
         exp_alerts:
           - exp_labels: {instance: a, severity: critical}
-            exp_annotations: {summary: "a refuses operations, since its audit backlog is full."}
+            exp_annotations: {summary: "a refuses operations, since its audit log is not being written."}
       - {alertname: StampedeAuditBlocked, eval_time: 17m}
 
   - name: a certificate with 7 days and 10 minutes left

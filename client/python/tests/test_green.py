@@ -65,9 +65,11 @@ def test_a_stalled_call_holds_up_no_other_greenlet(library, start, relay):
     assert rest_of(program) == [SIGNATURE]
 
 
-def test_parent_and_child_sign_after_a_fork(library, start, server):
-    program = start("tests/green_program.py", library, "fork", server.address)
+@pytest.mark.parametrize("variables", [{}, {"GRPC_ENABLE_FORK_SUPPORT": "1"}])
+def test_parent_and_child_sign_after_a_fork(library, start, server, variables, capfd):
+    program = start("tests/green_program.py", library, "fork", server.address, **variables)
     assert rest_of(program) == [SIGNATURE] * 3
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_a_rejected_handshake_is_named(library, start, start_server, tmp_path):

@@ -59,9 +59,14 @@ class _ThreadingByCaller:
 
 def keep_grpc_native() -> None:
     """Gives our channels real threads and locks. gRPC has no setting for that."""
-    if has_green_threads():
-        for name in ("grpc._channel", "grpc._cython.cygrpc"):
-            vars(importlib.import_module(name))["threading"] = _ThreadingByCaller()
+    if not has_green_threads():
+        return
+    channels, core = map(importlib.import_module, ("grpc._channel", "grpc._cython.cygrpc"))
+    vars(channels)["threading"] = vars(core)["threading"] = _ThreadingByCaller()
+    if core.is_fork_support_enabled():
+        # Its threads then also take two locks that it made on import.
+        core._fork_state.fork_in_progress_condition = native(threading).Condition()
+        core._fork_state.active_thread_count._condition = native(threading).Condition()
 
 
 def new_future() -> Future[Any]:

@@ -65,20 +65,13 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} has a bad key file, which would stop its next start."
-
-      - alert: StampedeAuditStalled
-        expr: stampede_audit_backlog_bytes > 0
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "The audit log of {{ $labels.instance }} is not being taken."
+          summary: "{{ $labels.instance }} has a bad key file, which may stop its next start."
 
       - alert: StampedeAuditBlocked
         expr: max_over_time(stampede_audit_blocked[5m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses operations, since its audit backlog is full."
+          summary: "{{ $labels.instance }} refuses operations, since its audit log is not being written."
 
       - alert: StampedeCertificateExpiring
         expr: stampede_tls_certificate_expiry_timestamp_seconds - time() < 7 * 86400
