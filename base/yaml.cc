@@ -16,6 +16,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/utf8.h"
@@ -39,6 +40,11 @@ std::string Quote(std::string_view text) {
 
 absl::Status FaultAt(int line, std::string_view cause) {
   return absl::InvalidArgumentError(absl::StrCat("line ", line, ": ", cause));
+}
+
+// In UTF-8, with LF for each lone CR, past which the parser would let a comment run.
+std::string Normalized(std::string_view text) {
+  return absl::StrReplaceAll(AsText(AsUtf8(AsBytes(text))), {{"\r\n", "\r\n"}, {"\r", "\n"}});
 }
 
 // Where the brace is, if the whole document is in braces, as JSON is.
@@ -200,7 +206,7 @@ absl::StatusOr<std::span<const YamlNode>> YamlNode::Scalars() const {
 }
 
 absl::StatusOr<YamlNode> ParseYaml(std::string_view text) {
-  std::string utf8(AsText(AsUtf8(AsBytes(text))));
+  std::string utf8 = Normalized(text);
   // No field's name may follow a tab, so the parser then hoards nothing for that brace.
   if (const std::optional<size_t> brace = OpeningBrace(utf8)) utf8.insert(*brace, "\t");
   TreeBuilder builder(utf8);
@@ -219,10 +225,10 @@ absl::StatusOr<YamlNode> ParseYaml(std::string_view text) {
 }
 
 absl::Status WithInvisibleCause(const absl::Status& fault, std::string_view text) {
-  const SecretBytes utf8 = AsUtf8(AsBytes(text));
-  const bool indents_count = !OpeningBrace(AsText(utf8));
+  const std::string utf8 = Normalized(text);
+  const bool indents_count = !OpeningBrace(utf8);
   int number = 0;
-  for (std::string_view line : absl::StrSplit(AsText(utf8), '\n')) {
+  for (std::string_view line : absl::StrSplit(utf8, '\n')) {
     ++number;
     line = absl::StripTrailingAsciiWhitespace(line.substr(0, line.find('#')));
     const std::string_view indent = line.substr(0, line.find_first_not_of(" \t-"));

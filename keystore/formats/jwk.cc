@@ -34,6 +34,7 @@ class WipingResource final : public boost::container::pmr::memory_resource {
   const json::storage_ptr memory = json::make_shared_resource<WipingResource>();
   json::parse_options options;
   options.allow_comments = true;
+  options.allow_trailing_commas = true;
   json::parser parser(memory, options);
   parser.reset(memory);
   boost::system::error_code error;

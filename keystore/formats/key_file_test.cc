@@ -1,5 +1,6 @@
 #include "keystore/formats/key_file.h"
 
+#include <fcntl.h>
 #include <gtest/gtest.h>
 #include <openssl/encoder.h>
 #include <openssl/pem.h>
@@ -7,7 +8,10 @@
 #include <openssl/provider.h>
 #include <openssl/rsa.h>
 #include <openssl/x509.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <fstream>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -258,6 +262,7 @@ TEST_F(KeyFileTest, ReadsAJwk) {
   ExpectReads("\xEF\xBB\xBF\r\n" + absl::StrReplaceAll(jwk.dump(2), {{"\n", "\r\n"}}));
   ExpectReads(Jwk(*TestKey(1024, 1024), std::string(2, '\0')).dump());
   ExpectReads("{\"keys\": [" + jwk.dump() + "]}");
+  ExpectReads("{\"keys\": [" + jwk.dump() + ",],}");
 }
 
 TEST_F(KeyFileTest, AJwkNeedsNoCrtValuesAndTakesEitherAlphabet) {
@@ -348,6 +353,36 @@ TEST_F(KeyFileTest, OtherContainersAreImportedWholeOrNotAtAll) {
   }
   EXPECT_THAT(ImportKeyFile(AsBytes("<RSAKeyValue><Modulus>AQAB</Modulus></RSAKeyValue>")),
               IsRefusedWith("a public key"));
+}
+
+// Whether the heap or the stack has 200 tildes in a row, even where they are not in use.
+bool MemoryHasTildes() {
+  std::ifstream maps("/proc/self/maps");
+  const int memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+  bool found = false;
+  for (std::string line; !found && std::getline(maps, line);) {
+    if (!line.ends_with("[heap]") && !line.ends_with("[stack]")) continue;
+    const uint64_t start = std::stoull(line, nullptr, 16);
+    SecretBytes copy(std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - start);
+    pread(memory, copy.data(), copy.size(), static_cast<off_t>(start));
+    found = !std::ranges::search_n(copy, 200, '~').empty();
+  }
+  close(memory);
+  return found;
+}
+
+TEST_F(KeyFileTest, NoTextOfAJwkIsLeftInMemory) {
+  {
+    const std::string start = R"({"kid": "\/)";
+    const std::string end = "\", " + Jwk(*TestKey(1024, 1024)).dump().substr(1);
+    SecretBytes text(start.begin(), start.end());
+    text.insert(text.end(), 3000, '~');
+    text.insert(text.end(), end.begin(), end.end());
+    if (!MemoryHasTildes()) GTEST_SKIP() << "this allocator does not use the process's heap";
+    ASSERT_TRUE(ParseKeyFile(text).ok());
+    ASSERT_FALSE(ParseKeyFile(ByteView(text).first(2000)).ok());
+  }
+  EXPECT_FALSE(MemoryHasTildes());
 }
 
 TEST_F(KeyFileTest, SaysWhatIsWrongWithAJwk) {

@@ -71,8 +71,9 @@ TEST(PolicyFileTest, ReadsFilesAsEditorsSaveThem) {
   std::string utf16 = "\xFF\xFE";
   for (const char c : crlf) utf16 += {c, '\0'};
   for (const std::string& text :
-       {crlf, "\xEF\xBB\xBF" + crlf, utf16, "---\n" + crlf + "...\n",
-        crlf.substr(0, crlf.size() - 2), absl::StrReplaceAll(kFull, {{"\n", " \t\n\n"}})}) {
+       {crlf, absl::StrReplaceAll(kFull, {{"\n", "\r"}}), "\xEF\xBB\xBF" + crlf, utf16,
+        "---\n" + crlf + "...\n", crlf.substr(0, crlf.size() - 2),
+        absl::StrReplaceAll(kFull, {{"\n", " \t\n\n"}})}) {
     const absl::StatusOr<Policy> policy = ParsePolicyFile(text);
     ASSERT_TRUE(policy.ok()) << policy.status() << " in " << text;
     EXPECT_EQ(*policy, ParsePolicyFile(kFull).value());
