@@ -9,31 +9,38 @@ namespace stampede {
 namespace {
 
 // gRPC tells why it could not connect only in the words of its `message`.
-std::string WhyUnreachable(std::string_view message, const ConnectionOptions& options) {
+absl::Status WhyUnreachable(std::string_view message, const ConnectionOptions& options) {
   const auto says = [&](std::string_view words) {
     return absl::StrContainsIgnoreCase(message, words);
   };
+  const auto rejected = [&](const auto&... cause) {
+    return ErrorWithReason(absl::StatusCode::kUnavailable, "HANDSHAKE_FAILED",
+                           absl::StrCat(cause..., ": ", message));
+  };
+  // A proxy whose servers are restarting looks the same as these, so waiting may help.
+  const auto absent = [&](const auto&... cause) {
+    return absl::UnavailableError(absl::StrCat(cause..., ": ", message));
+  };
   const std::string& server = options.server;
   if (says("certificate verify failed") || says("certificate signature failure")) {
-    return absl::StrCat("the certificate of ", server, " has expired, or is not from ",
-                        options.tls_ca.empty() ? "a CA of this system (see --tls-ca)"
-                                               : "--tls-ca " + options.tls_ca);
+    return rejected("the certificate of ", server, " has expired, or is not from ",
+                    options.tls_ca.empty() ? "a CA of this system (see --tls-ca)"
+                                           : "--tls-ca " + options.tls_ca);
   }
   if (says("is not in peer certificate")) {
-    return absl::StrCat("the certificate of ", server,
-                        " is for another name (see --tls-server-name)");
+    return rejected("the certificate of ", server, " is for another name (see --tls-server-name)");
   }
-  if (says("wrong version number")) return absl::StrCat(server, " does not speak TLS");
+  if (says("wrong version number")) return rejected(server, " does not speak TLS");
   if (!says("socket closed") && !says("connection reset") && !says("broken pipe") &&
       !says("handshake")) {
-    return absl::StrCat("no server answers at ", server);
+    return absent("no server answers at ", server);
   }
-  if (!options.uses_tls()) return absl::StrCat(server, " hung up, and may need TLS (see --tls-ca)");
+  if (!options.uses_tls()) return absent(server, " hung up, and may need TLS (see --tls-ca)");
   if (options.tls_cert.empty() || says("handshake")) {
-    return absl::StrCat("the TLS handshake with ", server, " failed, so it may not speak TLS");
+    return absent("the TLS handshake with ", server, " failed, so it may not speak TLS");
   }
   // In TLS 1.3 a client finishes its handshake before the server has judged its certificate.
-  return absl::StrCat(server, " hung up, and may not trust --tls-cert ", options.tls_cert);
+  return rejected(server, " hung up, and may not trust --tls-cert ", options.tls_cert);
 }
 
 // How a proxy or a stopping server ends a call that it cuts off.
@@ -70,7 +77,9 @@ absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason
     if (reason == "UNAUTHENTICATED") return absl::StatusCode::kUnauthenticated;
     if (reason == "PERMISSION_DENIED") return absl::StatusCode::kPermissionDenied;
     if (reason == "QUEUE_FULL") return absl::StatusCode::kResourceExhausted;
-    if (reason == "DRAINING" || reason == "ENGINE_FAILED") return absl::StatusCode::kUnavailable;
+    if (reason == "DRAINING" || reason == "ENGINE_FAILED" || reason == "AUDIT_BLOCKED") {
+      return absl::StatusCode::kUnavailable;
+    }
   }
   return static_cast<absl::StatusCode>(status.error_code());
 }
@@ -92,8 +101,7 @@ absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& co
   }
   switch (code) {
     case absl::StatusCode::kUnavailable:
-      return {code, absl::StrCat(WhyUnreachable(status.error_message(), options), ": ",
-                                 status.error_message())};
+      return WhyUnreachable(status.error_message(), options);
     case absl::StatusCode::kDeadlineExceeded:
       return NoAnswerError(options);
     default:

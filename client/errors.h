@@ -11,8 +11,8 @@
 
 namespace stampede {
 
-// One of docs/api.md's reasons, such as KEY_NOT_FOUND, or the client's own CLIENT_QUEUE_FULL or
-// CALL_RESET. Empty if it has none.
+// One of docs/api.md's reasons, such as KEY_NOT_FOUND, or the client's own CLIENT_QUEUE_FULL,
+// CALL_RESET or HANDSHAKE_FAILED. Empty if it has none.
 std::string ErrorReason(const absl::Status& error);
 
 // The reason also ends the message.
@@ -26,7 +26,8 @@ std::string FailureReason(const grpc::ClientContext& context);
 absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason);
 
 // What a call's status means for one who connected with `options`. A call that was cut off without
-// the server's status is UNAVAILABLE with CALL_RESET.
+// the server's status is UNAVAILABLE with CALL_RESET, and one that TLS kept out is UNAVAILABLE with
+// HANDSHAKE_FAILED.
 absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& context,
                        const ConnectionOptions& options);
 

@@ -31,7 +31,8 @@ struct ClientOptions {
 
 // Signs and decrypts on a set of replicas. Concurrent calls merge into batch calls, and each keeps
 // its own deadline, cancellation and error. UNAVAILABLE and RESOURCE_EXHAUSTED are retried, and so
-// is a key or a version that one replica lacks. Thread-safe.
+// is a key or a version that one replica lacks. HANDSHAKE_FAILED ends a call in about a second.
+// Thread-safe.
 class Client {
  public:
   // Reads the credentials, once, and connects on the first call.

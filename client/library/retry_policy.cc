@@ -15,6 +15,9 @@ constexpr auto kLongestBackoff = 1000ms;
 constexpr auto kReplicaMemory = 30s;
 // A new channel needs a moment to connect to all replicas, and these give it that.
 constexpr int kLeastMisses = 4;
+// They span a few reconnections, since a server that dies in a handshake can look the same at
+// first.
+constexpr int kMostRejections = 7;
 // gRPC picks the replica, so reaching each takes several attempts, and one may have gone.
 constexpr int kMostMissesPerReplica = 16;
 
@@ -43,7 +46,10 @@ std::optional<RetryPolicy::Clock::duration> RetryPolicy::Backoff(const absl::Sta
                                                                  uint64_t replica,
                                                                  Attempts& attempts) const {
   if (absl::IsUnavailable(error) || absl::IsResourceExhausted(error)) {
-    if (++attempts.failures >= max_failures_) return std::nullopt;
+    attempts.rejections = ErrorReason(error) == "HANDSHAKE_FAILED" ? attempts.rejections + 1 : 0;
+    if (++attempts.failures >= max_failures_ || attempts.rejections >= kMostRejections) {
+      return std::nullopt;
+    }
     return std::min(kFirstBackoff * (1 << std::min(attempts.failures - 1, 10)), kLongestBackoff);
   }
   if (!IsMiss(error)) return std::nullopt;

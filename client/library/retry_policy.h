@@ -13,6 +13,7 @@ namespace stampede {
 // What one item has met so far.
 struct Attempts {
   int failures = 0;      // UNAVAILABLE and RESOURCE_EXHAUSTED.
+  int rejections = 0;    // Of those, the latest that were all HANDSHAKE_FAILED.
   int misses = 0;        // Answers from replicas that lacked its key or version.
   uint64_t lacking = 0;  // Those replicas, as RetryPolicy::NoteReplica's bits.
 };

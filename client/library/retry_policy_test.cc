@@ -33,6 +33,14 @@ TEST_F(RetryPolicyTest, BackoffDoublesUpToASecond) {
   EXPECT_EQ(AttemptsUntilFinal(absl::UnavailableError(""), 0), 50 - 9);
 }
 
+TEST_F(RetryPolicyTest, OnlyARunOfRejectedHandshakesIsFinal) {
+  const absl::Status rejected =
+      ErrorWithReason(absl::StatusCode::kUnavailable, "HANDSHAKE_FAILED", "");
+  EXPECT_TRUE(policy_.Backoff(rejected, 0, attempts_));
+  EXPECT_TRUE(policy_.Backoff(absl::UnavailableError(""), 0, attempts_));
+  EXPECT_EQ(AttemptsUntilFinal(rejected, 0), 7);
+}
+
 TEST_F(RetryPolicyTest, ARevocationIsFinalAndAnotherKidIsAMiss) {
   const auto code = absl::StatusCode::kFailedPrecondition;
   EXPECT_EQ(AttemptsUntilFinal(ErrorWithReason(code, "VERSION_DISABLED", ""), first_), 1);

@@ -329,5 +329,26 @@ TEST_F(SecureLibraryTest, DecryptsAndBlindSignsWithACertificateOrAToken) {
       StatusCode::kUnauthenticated);
 }
 
+TEST_F(SecureLibraryTest, AnUntrustedCertificateIsNamedWithoutWaitingForTheDeadline) {
+  StartWith(SecureOptions());
+  const TestCertificate forged = TestAuthority().IssueClient(kMember);
+  server->Write("server-ca.crt", server_ca_.certificate());
+  server->Write("forged.pem", forged.certificate + forged.key);
+  const std::string forged_file = server->folder() / "forged.pem";
+  for (const auto& [connection, cause] : std::vector<std::pair<ConnectionOptions, std::string>>{
+           {{.tls_ca = server->folder() / "ca.crt"}, "is not from --tls-ca"},
+           {{.tls_ca = server->folder() / "server-ca.crt",
+             .tls_cert = forged_file,
+             .tls_key = forged_file},
+            "may not trust --tls-cert"}}) {
+    const auto library = Connect(server->grpc_address(), {.connection = connection});
+    auto result = StartSigning(*library, SignRequestFor("jwt"), {.timeout = absl::Hours(1)});
+    ASSERT_EQ(result.wait_for(std::chrono::seconds(30)), std::future_status::ready) << cause;
+    const absl::Status error = result.get().status();
+    EXPECT_EQ(ErrorReason(error), "HANDSHAKE_FAILED");
+    EXPECT_THAT(error.message(), testing::HasSubstr(cause));
+  }
+}
+
 }  // namespace
 }  // namespace stampede
