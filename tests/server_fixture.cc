@@ -153,6 +153,13 @@ Socket::Socket(const std::string& address) : fd_(socket(AF_INET, SOCK_STREAM | S
 
 Socket::~Socket() { close(fd_); }
 
+int Socket::port() const {
+  sockaddr_in address = {};
+  socklen_t size = sizeof(address);
+  PCHECK(getsockname(fd_, reinterpret_cast<sockaddr*>(&address), &size) == 0);
+  return ntohs(address.sin_port);
+}
+
 void Socket::Send(std::string_view bytes) const {
   send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
 }

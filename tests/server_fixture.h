@@ -100,6 +100,8 @@ class Socket {
   Socket& operator=(const Socket&) = delete;
   ~Socket();
 
+  // Of this end.
+  int port() const;
   // The peer may have hung up.
   void Send(std::string_view bytes) const;
   // The peer must not hang up.

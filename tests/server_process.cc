@@ -25,6 +25,13 @@ namespace {
 constexpr absl::Duration kStartTimeout = absl::Seconds(120);
 constexpr absl::Duration kPatience = absl::Seconds(30);
 
+// Ends in a null.
+std::vector<char*> Pointers(std::vector<std::string>& words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  return pointers;
+}
+
 }  // namespace
 
 bool Eventually(absl::FunctionRef<bool()> holds) {
@@ -43,8 +50,7 @@ absl::StatusOr<std::unique_ptr<ServerProcess>> ServerProcess::Launch(const Optio
   std::filesystem::create_directory(server->key_folder());
   for (const auto& [name, content] : options.key_files) server->Write("keys/" + name, content);
   for (const auto& [path, content] : options.files) server->Write(path, content);
-  if (absl::Status status = server->Spawn(options.binary, options.flags); !status.ok())
-    return status;
+  if (absl::Status status = server->Spawn(options); !status.ok()) return status;
   return server;
 }
 
@@ -98,8 +104,9 @@ int ServerProcess::AwaitExit() {
   return *exit_code_;
 }
 
-absl::Status ServerProcess::Spawn(const std::string& binary,
-                                  const std::vector<std::string>& flags) {
+absl::Status ServerProcess::Spawn(const Options& options) {
+  const std::string& binary = options.binary;
+  const std::vector<std::string>& flags = options.flags;
   std::vector<std::string> words = {binary, "--keys", key_folder()};
   for (const auto& [flag, value] : std::map<std::string, std::string>{
            {"--listen", "127.0.0.1:0"}, {"--http-listen", "127.0.0.1:0"}, {"--engine", "cpu"}}) {
@@ -109,15 +116,19 @@ absl::Status ServerProcess::Spawn(const std::string& binary,
   for (const std::string& flag : flags) {
     words.push_back(absl::StrReplaceAll(flag, {{"{dir}", folder_.native()}}));
   }
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  std::vector<std::string> variables = options.environment;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    variables.emplace_back(*variable);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, (folder_ / "log").c_str(),
                                    O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  const int error = posix_spawn(&pid_, binary.c_str(), &actions, nullptr, argv.data(), environ);
+  if (options.output) posix_spawn_file_actions_adddup2(&actions, *options.output, STDOUT_FILENO);
+  if (options.errors) posix_spawn_file_actions_adddup2(&actions, *options.errors, STDERR_FILENO);
+  const int error = posix_spawn(&pid_, binary.c_str(), &actions, nullptr, Pointers(words).data(),
+                                Pointers(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   return absl::ErrnoToStatus(error, binary);
 }

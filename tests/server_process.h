@@ -33,6 +33,9 @@ class ServerProcess {
     std::map<std::string, std::string> files;
     // Relative to a test's working directory, the root of its runfiles.
     std::string binary = "server/stampede-server";
+    // Descriptors for standard output and standard error. By default both go to Log().
+    std::optional<int> output, errors;
+    std::vector<std::string> environment;  // Further variables, as NAME=VALUE.
   };
 
   struct Exit {
@@ -83,7 +86,7 @@ class ServerProcess {
  private:
   explicit ServerProcess(std::filesystem::path folder);
 
-  absl::Status Spawn(const std::string& binary, const std::vector<std::string>& flags);
+  absl::Status Spawn(const Options& options);
   // Sets `exit_code_` if the child has ended. `options` are waitpid's.
   void Reap(int options);
 

@@ -191,7 +191,7 @@ TEST_F(TransportTest, IdleConnectionsGiveWayToCallersAndToReloads) {
   server->Write("access.yaml",
                 "rules: [{identity: other.example.org, keys: [a], operations: [get]}]");
   ASSERT_TRUE(server->AwaitLog(R"("subject":"access","action":"changed")"));
-  EXPECT_THAT(server->Log(), HasSubstr("that have shown no identity"));
+  EXPECT_TRUE(server->AwaitLog("that have shown no identity"));
 }
 
 TEST_F(TransportTest, FiveThousandIdleConnectionsHurtNobody) {

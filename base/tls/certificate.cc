@@ -1,9 +1,11 @@
 #include "base/tls/certificate.h"
 
+#include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
+#include <array>
 #include <ctime>
 
 #include "absl/cleanup/cleanup.h"
@@ -81,6 +83,24 @@ bool Certificate::IsStrongEnough() const {
   const bool self_signed = (X509_get_extension_flags(x509_.get()) & EXFLAG_SS) != 0;
   return EVP_PKEY_get_security_bits(X509_get0_pubkey(x509_.get())) >= kMinSecurityBits &&
          (self_signed || signature_bits >= kMinSecurityBits);
+}
+
+bool Certificate::AllowsServers(bool as_issuer) const {
+  return X509_check_purpose(x509_.get(), X509_PURPOSE_SSL_SERVER, as_issuer ? 1 : 0) > 0;
+}
+
+bool Certificate::IsIssuerOf(const Certificate& other) const {
+  return X509_check_issued(x509_.get(), other.x509_.get()) == X509_V_OK;
+}
+
+std::string Certificate::KeyKind() const {
+  const EVP_PKEY* key = X509_get0_pubkey(x509_.get());
+  if (key == nullptr) return "unknown";
+  std::array<char, 64> group = {};
+  EVP_PKEY_get_group_name(key, group.data(), group.size(), nullptr);
+  const char* name = EC_curve_nid2nist(OBJ_sn2nid(group.data()));
+  if (name == nullptr) name = EVP_PKEY_get0_type_name(key);
+  return name == nullptr ? "unknown" : name;
 }
 
 bool Certificate::IsFor(const EVP_PKEY& key) const {

@@ -27,6 +27,11 @@ class Certificate {
 
   // Whether its key and its issuer's hash are as strong as OpenSSL's handshakes demand.
   bool IsStrongEnough() const;
+  // Whether its key usages let it be a TLS server's, or with `as_issuer`, vouch for one.
+  bool AllowsServers(bool as_issuer) const;
+  bool IsIssuerOf(const Certificate& other) const;
+  // Such as RSA, P-256 or ED25519.
+  std::string KeyKind() const;
   bool IsFor(const EVP_PKEY& key) const;
 
   std::string Pem() const;

@@ -49,9 +49,10 @@ absl::StatusOr<std::vector<Certificate>> ReadChain(const std::filesystem::path& 
   return chain;
 }
 
-// OpenSSL loads a key on any curve, and then fails every handshake.
+// OpenSSL loads a key of any kind and on any curve, and then fails every handshake.
 bool SignsHandshakes(const EVP_PKEY& key) {
-  if (!EVP_PKEY_is_a(&key, "EC")) return true;
+  if (EVP_PKEY_is_a(&key, "DSA") || EVP_PKEY_is_a(&key, "SM2")) return false;
+  if (!EVP_PKEY_is_a(&key, "EC")) return EVP_PKEY_can_sign(&key) == 1;
   std::array<char, 64> name = {};
   EVP_PKEY_get_group_name(&key, name.data(), name.size(), nullptr);
   const int curve = OBJ_sn2nid(name.data());
@@ -71,7 +72,8 @@ absl::StatusOr<EvpKey> ReadKey(const std::filesystem::path& file) {
   EvpKey key(PEM_read_bio_PrivateKey(NewReadingBio(pem).get(), nullptr, note_request, &encrypted));
   if (key != nullptr) {
     if (SignsHandshakes(*key)) return key;
-    return absl::InvalidArgumentError("TLS cannot use its curve; use P-256, P-384 or P-521");
+    return absl::InvalidArgumentError(
+        "TLS cannot use its curve or its kind; use RSA, P-256, P-384 or P-521");
   }
   if (encrypted) {
     return absl::InvalidArgumentError("the key is encrypted; `openssl pkey` can decrypt it");

@@ -1,7 +1,11 @@
 #include "server/app/flags.h"
 
+#include <unistd.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <cstdlib>
 #include <iostream>
 #include <limits>
@@ -80,12 +84,25 @@ void AddSecurity(CLI::App& app, ConfigurationFiles& files) {
       AddFile(app, "--tls-key", files.tls.key, "That certificate's private key, in PEM");
   CLI::Option* client_ca = AddFile(app, "--tls-client-ca", files.tls.client_ca,
                                    "The authorities of clients' certificates, in PEM");
-  CLI::Option* access = AddFile(app, "--access", files.access,
-                                "Rules that say who may use which key; without them, anyone may");
+  CLI::Option* access =
+      AddFile(app, "--access", files.access,
+              "Rules that say who may use which key; without them, this user and root may");
   certificate->needs(key);
   key->needs(certificate);
   // A handshake does not demand a certificate, so only the rules would keep anyone out.
   client_ca->needs(certificate)->needs(access);
+}
+
+void AddAudit(CLI::App& app, ServeOptions& options) {
+  std::array<char, HOST_NAME_MAX + 1> host = {};
+  gethostname(host.data(), host.size() - 1);
+  options.replica = host.data();
+  app.add_option("--replica", options.replica,
+                 "This server's name in the audit log; by default the host's")
+      ->type_name("NAME");
+  AddDuration(app, "--max-audit-delay", options.max_audit_delay, absl::Seconds(1), absl::Hours(24),
+              "How long an audit line may go unwritten before private operations are refused")
+      ->default_str("1m");
 }
 
 void GuardListening(const ServeOptions& options) {
@@ -130,7 +147,6 @@ std::vector<std::string> WithEnvironment(const CLI::App& app, std::span<const ch
 std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
   Flags flags;
   std::string engine = "auto";
-  bool insecure = false;
   CLI::App app("Signs and decrypts with RSA over gRPC, in batches, on GPUs.", "stampede-server");
   app.set_version_flag("--version", absl::StrCat("stampede-server ", kVersion));
   app.add_option("--keys", flags.serve.files.key_folders,
@@ -143,8 +159,9 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
   AddAddress(app, "--http-listen", flags.serve.http_address, "127.0.0.1:9464",
              "Where to serve /metrics, /healthz, /readyz and /jwks/NAME: HOST:PORT");
   AddSecurity(app, flags.serve.files);
-  app.add_flag("--insecure", insecure,
-               "Allow a --listen beyond this machine without TLS or without access rules");
+  app.add_flag("--insecure", flags.serve.insecure,
+               "Serve other users without access rules, and other machines without those or TLS");
+  AddAudit(app, flags.serve);
   app.add_flag("--check", flags.check,
                "Validate the flags and every file that they name, and exit");
   app.add_option("--engine", engine, "What computes; auto is the GPUs, if any, and the CPU")
@@ -181,7 +198,7 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
   std::vector<std::string> variables;
   try {
     app.parse(WithEnvironment(app, std::span(argv, argc).subspan(argc > 0 ? 1 : 0), variables));
-    if (!insecure) GuardListening(flags.serve);
+    if (!flags.serve.insecure) GuardListening(flags.serve);
     if (engine == "cpu" && !flags.engines.devices.empty()) {
       throw CLI::ValidationError("--devices", "names GPUs, which --engine cpu does not use");
     }

@@ -6,9 +6,10 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
-#include <iostream>
 
 #include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "server/app/log.h"
 
 namespace stampede {
 namespace {
@@ -35,8 +36,7 @@ void AllowManyConnections() {
 }
 
 void ExitWithFailure(std::string_view cause) {
-  std::cout.flush();
-  std::cerr << "stampede-server: " << cause << '\n';
+  FinishLog(absl::StrCat("stampede-server: ", cause));
   std::_Exit(EXIT_FAILURE);
 }
 
@@ -44,6 +44,7 @@ void CatchSignals() {
   for (const int fatal : {SIGTERM, SIGINT, SIGALRM}) {
     std::signal(fatal, [](int signal) { std::_Exit(128 + signal); });
   }
+  for (const int of_a_failed_write : {SIGPIPE, SIGXFSZ}) std::signal(of_a_failed_write, SIG_IGN);
   std::signal(SIGHUP, [](int /*signal*/) { requests.Make(requests.reload); });
 }
 

@@ -16,7 +16,8 @@ void AllowManyConnections();
 enum class Order : uint8_t { kReload, kStop };
 
 // From now on SIGHUP asks for a reload, and SIGTERM, SIGINT and SIGALRM end the process even as a
-// container's first, which the kernel spares their default action.
+// container's first, which the kernel spares their default action. A log whose reader has gone, or
+// whose file is too large, fails its writes and no longer ends the process.
 void CatchSignals();
 // From now on SIGTERM and SIGINT ask for a stop. Forgets an earlier one.
 void CatchStopSignals();

@@ -14,6 +14,7 @@
 #include "proto/version.h"
 #include "server/app/engines.h"
 #include "server/app/flags.h"
+#include "server/app/log.h"
 #include "server/app/process.h"
 #include "server/app/serve.h"
 
@@ -59,6 +60,7 @@ int RunProgram(int argc, const char* const* argv, const GpuOpener& open_gpus) {
   auto& flags = std::get<Flags>(parsed);
   absl::InitializeLog();
   absl::SetStderrThreshold(absl::LogSeverityAtLeast::kInfo);
+  if (!flags.check) DetachLog();  // A check's reader gets every line, however slowly it reads.
   AllowManyConnections();
 
   LOG(INFO) << "stampede-server " << kVersion;
@@ -67,6 +69,7 @@ int RunProgram(int argc, const char* const* argv, const GpuOpener& open_gpus) {
       flags.check ? EngineFlags{.choice = EngineChoice::kCpu} : flags.engines, open_gpus);
   const absl::Status status = engines.ok() ? Run(flags, *engines) : engines.status();
   if (!status.ok()) ExitWithFailure(status.message());
+  FinishLog();
   return EXIT_SUCCESS;
 }
 

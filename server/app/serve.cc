@@ -5,10 +5,14 @@
 #include <atomic>
 #include <chrono>
 #include <iostream>
+#include <mutex>
+#include <optional>
 
 #include "absl/log/log.h"
 #include "absl/synchronization/notification.h"
 #include "base/ticker.h"
+#include "proto/version.h"
+#include "server/app/log.h"
 #include "server/app/process.h"
 #include "server/audit/audit_log.h"
 #include "server/audit/line_writer.h"
@@ -66,31 +70,69 @@ absl::StatusOr<Jwks> CurrentJwks(const LiveKeys& live, std::string_view name) {
   return JwksOf(keys->snapshot(), name);
 }
 
-}  // namespace
+// The audit log on standard output, from its start line on.
+class AuditOutput {
+ public:
+  explicit AuditOutput(const ServeOptions& options)
+      : writer_(STDOUT_FILENO, {.max_delay = options.max_audit_delay}),
+        log_([this](std::string_view line) { writer_.Write(line); }, {.replica = options.replica}) {
+    log_.RecordStart(kVersion);
+  }
 
-absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
+  AuditLog& log() { return log_; }
+
+  void Tick(Metrics& metrics) {
+    const auto [bytes, full] = writer_.backlog();
+    LOG_IF(ERROR, full && !log_.blocked())
+        << "Standard output is not taking the audit log; refusing private operations until it does";
+    LOG_IF(INFO, !full && log_.blocked()) << "Standard output has taken the audit log's backlog";
+    log_.SetBlocked(full);
+    metrics.RecordLogs(bytes, full, TakeLostLogLines());
+    log_.Tick();
+  }
+
+  void Stop(std::string_view cause) {
+    log_.RecordStop(cause);
+    if (writer_.Flush()) return;
+    LOG(ERROR) << "Standard output did not take the audit log's last " << writer_.backlog().bytes
+               << " bytes";
+  }
+
+ private:
+  LineWriter writer_;
+  AuditLog log_;
+};
+
+// A Unix socket's permissions say who may call.
+std::optional<uid_t> OnlyUser(const ServeOptions& options) {
+  if (options.insecure || options.grpc.address.is_unix()) return std::nullopt;
+  return geteuid();
+}
+
+absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& engines,
+                               AuditOutput& output) {
   const Clock clock;
   Supervisor supervisor(engines);
-  LineWriter output(STDOUT_FILENO, [&] { supervisor.RecordLostAuditLine(); }, {});
-  AuditLog audit([&](std::string_view line) { output.Write(line); }, {});
+  AuditLog& audit = output.log();
   Configuration configuration(options.files, engines, supervisor, audit);
   Dispatcher dispatcher(engines, options.dispatch, supervisor, clock);
   Permits permits(dispatcher);
 
   // Probes are answered while the keys load.
   std::atomic<bool> serving = false;
+  const auto ready = [&] { return serving && supervisor.healthy() && !audit.blocked(); };
   const auto http = HttpServer::Start(
       options.http_address,
       {.metrics = [&] { return supervisor.Scrape(dispatcher, permits.bytes_in_flight()); },
        .healthy = [&] { return supervisor.healthy(); },
-       .ready = [&] { return serving && supervisor.healthy(); },
+       .ready = ready,
        .jwks = [&](std::string_view name) { return CurrentJwks(configuration.keys(), name); }});
   if (!http.ok()) return http.status();
   if (absl::Status status = configuration.Load(); !status.ok()) return status;
 
   // Until here there is nothing to finish, and these signals simply end the process.
   CatchStopSignals();
-  const Gate gate(configuration.access(), audit);
+  const Gate gate(configuration.access(), audit, OnlyUser(options));
   const Signer signer(
       {gate, permits, configuration.keys().published(), dispatcher, supervisor, audit});
   const auto grpc =
@@ -100,14 +142,28 @@ absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
   LOG(INFO) << "Serving gRPC on " << (*grpc)->address().ToString() << " and HTTP on "
             << (*http)->address().ToString();
 
+  std::mutex health_mutex;  // Or an older answer could overtake a newer.
+  const auto report_health = [&] {
+    const std::lock_guard lock(health_mutex);
+    (*grpc)->ReportServing(ready());
+  };
+  const Ticker auditing(absl::ToChronoNanoseconds(AuditLog::kTickInterval), [&](bool /*kicked*/) {
+    output.Tick(supervisor);
+    report_health();
+  });
   // Apart, so that loading many keys never delays the withdrawal of an identity.
   Ticker keys(kPollInterval, [&](bool kicked) {
     configuration.ReloadKeys(/*at_once=*/kicked);
     supervisor.LookForLostEngines(engines);
   });
+  uint64_t withdrawals = 0;
   Ticker access(kPollInterval, [&](bool /*kicked*/) {
     configuration.ReloadAccessAndTls();
-    audit.Tick();
+    const ServerTls* tls = configuration.tls();
+    if (tls == nullptr || tls->withdrawals() == withdrawals) return;
+    withdrawals = tls->withdrawals();
+    (*grpc)->CutOffConnections();
+    LOG(WARNING) << "A client CA was removed, so every client must connect again";
   });
   while (AwaitOrder() == Order::kReload) {
     LOG(INFO) << "Reloading on SIGHUP";
@@ -117,16 +173,25 @@ absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
 
   alarm(std::chrono::ceil<std::chrono::seconds>(options.drain_delay + kShutdownTimeout).count());
   serving = false;
-  (*grpc)->ReportNotServing();
+  report_health();
   LOG(INFO) << "Shutting down";
   supervisor.SleepWhileHealthy(options.drain_delay);
   const bool drained = dispatcher.Drain(supervisor.healthy() ? kDrainTimeout : kLostDrainTimeout);
   LOG_IF(WARNING, !drained) << "Out of time; refusing what is still queued";
   (*grpc)->Shutdown(kReplyGrace);
+  audit.Flush();  // Now, since wiping the keys could stall.
   if (supervisor.healthy()) return absl::OkStatus();
-  audit.Flush();
-  output.Flush();
+  output.Stop("an engine was lost");
   ExitWithFailure("an engine was lost; restart the server");
+}
+
+}  // namespace
+
+absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
+  AuditOutput output(options);
+  absl::Status status = ServeUntilStopped(options, engines, output);
+  output.Stop(status.ok() ? "a signal" : "the start failed");
+  return status;
 }
 
 absl::Status Check(const ConfigurationFiles& files, const EngineSet& engines) {

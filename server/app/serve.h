@@ -1,5 +1,8 @@
 #pragma once
 
+#include <chrono>
+#include <string>
+
 #include "absl/status/status.h"
 #include "batching/dispatcher.h"
 #include "batching/engine_set.h"
@@ -16,6 +19,11 @@ struct ServeOptions {
   DispatchOptions dispatch;
   // How long to go on serving after reporting not ready, for load balancers to notice.
   Duration drain_delay = {};
+  // Without access rules, lets any user call over TCP, and not only the server's own and root.
+  bool insecure = false;
+  std::string replica;  // The server's name in the audit log.
+  // How long a line of that log may wait for standard output before its backlog counts as full.
+  Duration max_audit_delay = std::chrono::minutes(1);
 };
 
 // The server's life: loads the files, opens the ports, and serves and reloads until SIGTERM or

@@ -17,10 +17,18 @@ std::string Timestamp(absl::Time time) {
   return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", time, absl::UTCTimeZone());
 }
 
-class Line {
+// The clock may have been set back.
+bool HasPassed(absl::Duration duration, absl::Time start, absl::Time now) {
+  return absl::AbsDuration(now - start) >= duration;
+}
+
+}  // namespace
+
+class AuditLog::Line {
  public:
-  Line(absl::Time time, std::string_view event) {
-    Text("time", Timestamp(time)).Text("audit", event);
+  Line(const Options& options, absl::Time time, std::string_view event) {
+    Text("time", Timestamp(time)).Text("replica", options.replica);
+    Number("seq", 0).Text("audit", event);  // Keeps the number's place.
   }
 
   Line& Text(const char* name, std::string_view text, size_t max_bytes = kMaxTextBytes) {
@@ -44,54 +52,59 @@ class Line {
   nlohmann::ordered_json fields_;
 };
 
-}  // namespace
-
 AuditLog::AuditLog(Sink sink, Options options)
     : options_(std::move(options)), sink_(std::move(sink)), interval_start_(options_.now()) {}
 
 AuditLog::~AuditLog() { Flush(); }
 
+void AuditLog::RecordStart(std::string_view version) {
+  Write(Line(options_, options_.now(), "start").Text("release", version));
+}
+
+void AuditLog::RecordStop(std::string_view cause) {
+  Flush();
+  Write(Line(options_, options_.now(), "stop").Text("detail", cause, kMaxDetailBytes));
+}
+
 void AuditLog::RecordChange(const AuditChange& change) {
-  Line line(options_.now(), "change");
+  Line line(options_, options_.now(), "change");
   line.Text("subject", change.subject).Text("action", change.action).Text("key", change.key);
   if (change.version) line.Number("version", *change.version);
-  Write(line.Text("kid", change.kid).Text("detail", change.detail, kMaxDetailBytes).Json());
+  Write(line.Text("kid", change.kid).Text("detail", change.detail, kMaxDetailBytes));
 }
 
 void AuditLog::RecordDenial(const AuditDenial& denial) {
   const absl::Time now = options_.now();
   if (!SpendOnDenial(!denial.identity.empty(), now)) return;
-  Line line(now, "denial");
+  Line line(options_, now, "denial");
   line.Text("reason", denial.reason).Text("method", denial.method).Text("peer", denial.peer);
   line.Text("identity", denial.identity).Text("key", denial.key);
   if (denial.items > 0) line.Number("items", denial.items);
-  Write(line.Text("detail", denial.detail).Json());
+  Write(line.Text("detail", denial.detail));
 }
 
 void AuditLog::Tick() {
   const std::lock_guard lock(interval_mutex_);
   const absl::Time now = options_.now();
-  WriteSuppressed(now);
-  // The clock may have been set back.
-  if (absl::AbsDuration(now - interval_start_) >= options_.interval || usage_.Crowded()) {
-    WriteCounts(now);
-  }
+  if (!blocked() && HasPassed(absl::Seconds(1), suppressed_written_, now)) WriteSuppressed(now);
+  if (HasPassed(kInterval, interval_start_, now) || usage_.Crowded()) return EndInterval(now);
+  WriteCounts(usage_.TakeNew(), now);
 }
 
 void AuditLog::Flush() {
   const std::lock_guard lock(interval_mutex_);
   const absl::Time now = options_.now();
   WriteSuppressed(now);
-  WriteCounts(now);
+  EndInterval(now);
 }
 
 bool AuditLog::SpendOnDenial(bool identified, absl::Time now) {
   const std::lock_guard lock(denials_mutex_);
   DenialBudget& budget = budgets_[identified ? 1 : 0];
-  if (absl::AbsDuration(now - budget.renewal) >= absl::Seconds(1)) {
+  if (HasPassed(absl::Seconds(1), budget.renewal, now)) {
     budget = {.renewal = now, .left = options_.denials_per_second};
   }
-  if (budget.left == 0) {
+  if (budget.left == 0 || blocked()) {
     ++suppressed_;
     return false;
   }
@@ -103,29 +116,29 @@ void AuditLog::WriteSuppressed(absl::Time now) {
   std::unique_lock lock(denials_mutex_);
   const uint64_t count = std::exchange(suppressed_, 0);
   lock.unlock();
-  if (count > 0) Write(Line(now, "denials_suppressed").Number("count", count).Json());
+  if (count == 0) return;
+  suppressed_written_ = now;
+  Write(Line(options_, now, "denials_suppressed").Number("count", count));
 }
 
-void AuditLog::WriteCounts(absl::Time now) {
-  const std::string since = Timestamp(std::exchange(interval_start_, now));
-  const auto write = [&](Line& line, UsageCounter::Counts counts) {
-    Write(line.Number("ok", counts.ok).Number("failed", counts.failed).Json());
-  };
-  const UsageCounter::Totals totals = usage_.Take();
-  for (const auto& [names, counts] : totals.rows) {
+void AuditLog::WriteCounts(const UsageCounter::Rows& rows, absl::Time now) {
+  const std::string since = Timestamp(interval_start_);
+  for (const auto& [names, counts] : rows) {
     const auto& [identity, operation, key] = names;
-    Line line(now, "usage");
-    line.Text("since", since).Text("identity", identity);
-    write(line.Text("operation", operation).Text("key", key), counts);
-  }
-  if (totals.overflow != UsageCounter::Counts()) {
-    write(Line(now, "usage_overflow").Text("since", since), totals.overflow);
+    Line line(options_, now, "usage");
+    line.Text("since", since).Text("identity", identity).Text("operation", operation);
+    Write(line.Text("key", key).Number("ok", counts.ok).Number("failed", counts.failed));
   }
 }
 
-void AuditLog::Write(std::string_view line) {
+void AuditLog::EndInterval(absl::Time now) {
+  WriteCounts(usage_.TakeAll(), now);
+  interval_start_ = now;
+}
+
+void AuditLog::Write(Line& line) {
   const std::lock_guard lock(sink_mutex_);
-  sink_(line);
+  sink_(line.Number("seq", ++lines_).Json());
 }
 
 }  // namespace stampede

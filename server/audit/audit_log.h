@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <mutex>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "absl/time/clock.h"
@@ -36,15 +38,19 @@ struct AuditDenial {
   std::string_view detail;
 };
 
-// Writes one JSON object a line. Any text may be passed: it is escaped and cut short. Never pass a
-// key's numbers, a plaintext, a digest or a token. Owns no thread. Thread-safe.
+// Writes one numbered JSON object a line. Any text may be passed: it is escaped and cut short.
+// Never pass a key's numbers, a plaintext, a digest or a token. Owns no thread. Thread-safe.
 class AuditLog {
  public:
-  // Takes one line, without its newline. Calls do not overlap.
+  // Takes one line, without its newline, and must not block. Calls do not overlap.
   using Sink = std::function<void(std::string_view line)>;
 
+  static constexpr absl::Duration kTickInterval = absl::Milliseconds(250);
+  // Of the counts. With a late tick it is still within ten seconds.
+  static constexpr absl::Duration kInterval = absl::Seconds(9);
+
   struct Options {
-    absl::Duration interval = absl::Minutes(1);  // Of the counts.
+    std::string replica;  // The server's name, for every line.
     // Callers with and without an identity each get this many, so strangers cannot hide the rest.
     int denials_per_second = 10;
     std::function<absl::Time()> now = absl::Now;
@@ -53,9 +59,13 @@ class AuditLog {
   AuditLog(Sink sink, Options options);
   ~AuditLog();  // Flushes.
 
+  // The first line and the last. A stop writes the counts first.
+  void RecordStart(std::string_view version);
+  void RecordStop(std::string_view cause);
+
   void RecordChange(const AuditChange& change);
 
-  // Once for a call. Past the rate limit it is only counted.
+  // Once for a call. Past the rate limit, or while the log is blocked, it is only counted.
   void RecordDenial(const AuditDenial& denial);
 
   // Once for a call. A key may repeat. `operation` is "sign", "decrypt" or "blind_sign". Writes
@@ -65,14 +75,22 @@ class AuditLog {
     usage_.Add(identity, operation, keys);
   }
 
-  // Call about once a second. Says how many denials were suppressed, and writes the counts if their
-  // interval is over.
+  // Call every kTickInterval. Writes the first uses of this interval, and all the counts if it is
+  // over. Says once a second how many denials were suppressed.
   void Tick();
 
-  // Writes both now.
+  // Writes all of that now.
   void Flush();
 
+  // Whether the sink's backlog is full, so that no private key may be used.
+  bool blocked() const { return blocked_.load(std::memory_order_relaxed); }
+  void SetBlocked(bool blocked) {
+    if (blocked != blocked_) blocked_ = blocked;  // Every call reads it.
+  }
+
  private:
+  class Line;
+
   struct DenialBudget {
     absl::Time renewal = absl::InfinitePast();
     int left = 0;
@@ -80,21 +98,24 @@ class AuditLog {
 
   bool SpendOnDenial(bool identified, absl::Time now);
   void WriteSuppressed(absl::Time now);
-  void WriteCounts(absl::Time now);
-  void Write(std::string_view line);
+  void WriteCounts(const UsageCounter::Rows& rows, absl::Time now);
+  void EndInterval(absl::Time now);
+  void Write(Line& line);
 
   const Options options_;
+  std::atomic<bool> blocked_ = false;
   UsageCounter usage_;
 
   std::mutex sink_mutex_;
   const Sink sink_;
+  uint64_t lines_ = 0;
 
   std::mutex denials_mutex_;
   std::array<DenialBudget, 2> budgets_;  // Without an identity, and with one.
   uint64_t suppressed_ = 0;
 
   std::mutex interval_mutex_;
-  absl::Time interval_start_;
+  absl::Time interval_start_, suppressed_written_ = absl::InfinitePast();
 };
 
 }  // namespace stampede

@@ -27,14 +27,15 @@ class AuditLogTest : public testing::Test {
   std::vector<std::string> lines_;
   std::unique_ptr<AuditLog> log_ = std::make_unique<AuditLog>(
       [this](std::string_view line) { lines_.emplace_back(line); },
-      AuditLog::Options{.denials_per_second = 2, .now = [this] { return now_; }});
+      AuditLog::Options{.replica = "a", .denials_per_second = 2, .now = [this] { return now_; }});
 };
 
 TEST_F(AuditLogTest, AChangeIsOneObject) {
   log_->RecordChange({.subject = "key", .action = "added", .key = "jwt", .version = 2});
-  EXPECT_THAT(TakeLines(),
-              ElementsAre(R"({"time":"1970-01-01T00:00:00.000Z","audit":"change","subject":"key",)"
-                          R"("action":"added","key":"jwt","version":2})"));
+  EXPECT_THAT(
+      TakeLines(),
+      ElementsAre(R"({"time":"1970-01-01T00:00:00.000Z","replica":"a","seq":1,)"
+                  R"("audit":"change","subject":"key","action":"added","key":"jwt","version":2})"));
 }
 
 TEST_F(AuditLogTest, CallersTextIsEscapedAndBounded) {
@@ -63,29 +64,55 @@ TEST_F(AuditLogTest, DenialsAreLimitedEachSecondAndTheRestCounted) {
                                        EndsWith(R"("audit":"denials_suppressed","count":4})")));
 }
 
-TEST_F(AuditLogTest, CountsAreWrittenEachIntervalAndAtTheEnd) {
-  log_->Count("me", "sign", Tallies{{"jwt", 3, 1}, {"web", 1}});
-  log_->Count("me", "sign", Tallies{{"jwt", 4}});
-  now_ += absl::Minutes(1) - absl::Nanoseconds(1);
+TEST_F(AuditLogTest, WhileBlockedDenialsAreOnlyCounted) {
+  log_->SetBlocked(true);
+  log_->RecordDenial({});
   log_->Tick();
   EXPECT_THAT(TakeLines(), IsEmpty());
+  log_->SetBlocked(false);
+  log_->Tick();
+  EXPECT_THAT(TakeLines(), ElementsAre(EndsWith(R"("audit":"denials_suppressed","count":1})")));
+}
+
+TEST_F(AuditLogTest, AFirstUseIsWrittenAtTheNextTickAndTheRestEachInterval) {
+  log_->Count("me", "sign", Tallies{{"jwt", 3, 1}});
+  log_->Tick();
+  EXPECT_THAT(TakeLines(),
+              ElementsAre(R"({"time":"1970-01-01T00:00:00.000Z","replica":"a","seq":1,)"
+                          R"("audit":"usage","since":"1970-01-01T00:00:00.000Z","identity":"me",)"
+                          R"("operation":"sign","key":"jwt","ok":3,"failed":1})"));
+
+  log_->Count("me", "sign", Tallies{{"jwt", 4}, {"web", 1}});
+  now_ += absl::Seconds(9) - absl::Nanoseconds(1);
+  log_->Tick();
+  EXPECT_THAT(TakeLines(), ElementsAre(EndsWith(R"("key":"web","ok":1,"failed":0})")));
   now_ += absl::Nanoseconds(1);
   log_->Tick();
-  EXPECT_THAT(TakeLines(), ElementsAre(R"({"time":"1970-01-01T00:01:00.000Z","audit":"usage",)"
-                                       R"("since":"1970-01-01T00:00:00.000Z","identity":"me",)"
-                                       R"("operation":"sign","key":"jwt","ok":7,"failed":1})",
-                                       EndsWith(R"("key":"web","ok":1,"failed":0})")));
+  EXPECT_THAT(TakeLines(), ElementsAre(EndsWith(R"("key":"jwt","ok":4,"failed":0})")));
 
   log_->Count("me", "sign", Tallies{{"jwt", 2}});
-  log_.reset();
+  log_->Tick();
   EXPECT_THAT(TakeLines(), ElementsAre(EndsWith(R"("key":"jwt","ok":2,"failed":0})")));
 }
 
-TEST_F(AuditLogTest, ManyRowsEndTheIntervalEarly) {
-  constexpr int kRows = 16'384;
+TEST_F(AuditLogTest, AStopComesAfterTheLastCounts) {
+  log_->RecordStart("1.2.3");
+  log_->Count("me", "sign", Tallies{{"jwt", 2}});
+  log_->RecordStop("a signal");
+  log_.reset();
+  EXPECT_THAT(TakeLines(), ElementsAre(EndsWith(R"("seq":1,"audit":"start","release":"1.2.3"})"),
+                                       HasSubstr(R"("seq":2,"audit":"usage")"),
+                                       EndsWith(R"("seq":3,"audit":"stop","detail":"a signal"})")));
+}
+
+TEST_F(AuditLogTest, ManyRowsKeepTheirNamesAndEndTheIntervalEarly) {
+  constexpr int kRows = 33'000;
   for (int i = 0; i < kRows; ++i) log_->Count(absl::StrCat(i), "sign", Tallies{{"jwt", 1}});
   log_->Tick();
-  EXPECT_EQ(lines_.size(), kRows);
+  EXPECT_EQ(TakeLines().size(), kRows);
+  log_->Count("0", "sign", Tallies{{"jwt", 1}});
+  log_->Tick();
+  EXPECT_THAT(TakeLines(), SizeIs(1));
 }
 
 }  // namespace

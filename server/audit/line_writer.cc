@@ -1,52 +1,91 @@
 #include "server/audit/line_writer.h"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
 #include <string>
 #include <thread>
-#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "base/write_all.h"
 
 namespace stampede {
+namespace {
+
+constexpr int kRetryMilliseconds = 100;
+
+// As a process leaves a file when it ends on a full disk.
+bool EndsWithinALine(int descriptor) {
+  struct stat file = {};
+  if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode) || file.st_size == 0) return false;
+  const int reading =
+      open(absl::StrCat("/proc/self/fd/", descriptor).c_str(), O_RDONLY | O_CLOEXEC);
+  if (reading < 0) return false;
+  char last = 0;
+  const bool unfinished = pread(reading, &last, 1, file.st_size - 1) == 1 && last != '\n';
+  close(reading);
+  return unfinished;
+}
+
+// How many bytes were taken. If none, it has paused.
+size_t WriteSome(int descriptor, std::string_view bytes) {
+  const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, bytes.data(), bytes.size()));
+  if (written > 0) return written;
+  // After any other error, the descriptor would be ready again at once.
+  pollfd ready = {.fd = errno == EAGAIN ? descriptor : -1, .events = POLLOUT};
+  poll(&ready, 1, kRetryMilliseconds);
+  return 0;
+}
+
+}  // namespace
 
 struct LineWriter::State {
+  struct Line {
+    std::string text;
+    Time queued;
+  };
+
   void Run() {
     std::unique_lock lock(mutex);
-    while (true) {
+    for (size_t done = 0;;) {  // Of the first line.
       changed.wait(lock, [this] { return closed || !lines.empty(); });
       if (closed) return;
-      const std::string& line = lines.front();
+      const std::string_view line = lines.front().text;
       lock.unlock();
-      const bool written = WriteAll(descriptor, line);
+      done += WriteSome(descriptor, line.substr(done));
       lock.lock();
-      if (!written && !closed) on_loss();
-      bytes -= line.size();
+      if (done < line.size()) continue;
+      done = 0;
+      backlog.bytes -= line.size();
       lines.pop_front();
-      if (lines.empty()) changed.notify_all();
+      if (!lines.empty()) continue;
+      backlog.full = false;
+      changed.notify_all();
     }
   }
 
   const int descriptor;
-  const std::function<void()> on_loss;
   const Options options;
 
   std::mutex mutex;
   std::condition_variable changed;
-  std::deque<std::string> lines;  // The first stays until it has been written.
-  size_t bytes = 0;
+  std::deque<Line> lines;  // The first stays until it has been written.
+  Backlog backlog;
   bool closed = false;
 };
 
-LineWriter::LineWriter(int descriptor, std::function<void()> on_loss, Options options)
-    : state_(std::make_shared<State>(descriptor, std::move(on_loss), options)) {
+LineWriter::LineWriter(int descriptor, Options options)
+    : state_(std::make_shared<State>(descriptor, options)) {
+  if (EndsWithinALine(descriptor)) Write("");
   std::thread(&State::Run, state_).detach();
 }
 
 LineWriter::~LineWriter() {
-  Flush();
   const std::lock_guard lock(state_->mutex);
   state_->closed = true;
   state_->changed.notify_all();
@@ -54,15 +93,25 @@ LineWriter::~LineWriter() {
 
 void LineWriter::Write(std::string_view line) {
   const std::lock_guard lock(state_->mutex);
-  if (state_->bytes + line.size() >= state_->options.max_waiting_bytes) return state_->on_loss();
-  state_->bytes += state_->lines.emplace_back(absl::StrCat(line, "\n")).size();
+  state_->lines.push_back({absl::StrCat(line, "\n"), Clock().Now()});
+  state_->backlog.bytes += line.size() + 1;
   state_->changed.notify_all();
 }
 
-void LineWriter::Flush() {
+bool LineWriter::Flush() {
   std::unique_lock lock(state_->mutex);
-  state_->changed.wait_for(lock, absl::ToChronoNanoseconds(state_->options.flush_timeout),
-                           [this] { return state_->lines.empty(); });
+  return state_->changed.wait_for(lock, state_->options.flush_timeout,
+                                  [this] { return state_->lines.empty(); });
+}
+
+LineWriter::Backlog LineWriter::backlog() {
+  State& state = *state_;
+  const std::lock_guard lock(state.mutex);
+  if (!state.lines.empty()) {
+    state.backlog.full |= state.backlog.bytes >= state.options.max_bytes ||
+                          Clock().Now() - state.lines.front().queued >= state.options.max_delay;
+  }
+  return state.backlog;
 }
 
 }  // namespace stampede

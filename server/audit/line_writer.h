@@ -1,31 +1,40 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <string_view>
 
-#include "absl/time/time.h"
+#include "base/clock.h"
 
 namespace stampede {
 
-// Writes lines to a descriptor from a thread of its own, so that a reader who has stalled holds up
-// no call and no revocation. Thread-safe.
+// Writes lines to a descriptor from a thread of its own, so that no reader can hold its users up.
+// It drops nothing: a write that fails is tried again from the byte that it reached. So its users
+// must bound the backlog, by writing less once that is full. Thread-safe.
 class LineWriter {
  public:
   struct Options {
-    size_t max_waiting_bytes = size_t{16} << 20;
-    absl::Duration flush_timeout = absl::Seconds(1);
+    // Either fills the backlog: this much waits, or a line has waited this long.
+    size_t max_bytes = size_t{16} << 20;
+    Duration max_delay = Duration::max();
+    Duration flush_timeout = std::chrono::seconds(1);
   };
 
-  // `on_loss` hears of each line that found no room or could not be written, until destruction.
-  LineWriter(int descriptor, std::function<void()> on_loss, Options options);
-  ~LineWriter();  // Flushes.
+  struct Backlog {
+    size_t bytes = 0;
+    bool full = false;  // Once it has been seen full, it stays so until it is empty.
+  };
 
-  // `line` has no newline. Never waits for the descriptor.
+  // If `descriptor` is a file that ends in an unfinished line, it ends that line first.
+  LineWriter(int descriptor, Options options);
+  ~LineWriter();  // Abandons the backlog.
+
+  // `line` has no newline at its end. Never waits for the descriptor.
   void Write(std::string_view line);
-  // Waits until every line has been written, or the timeout has passed.
-  void Flush();
+  // Waits until every line has been written. False if the timeout came first.
+  bool Flush();
+  Backlog backlog();
 
  private:
   struct State;

@@ -5,11 +5,14 @@
 #include <unistd.h>
 
 #include <array>
-#include <atomic>
+#include <fstream>
+#include <iterator>
 #include <string>
 
 namespace stampede {
 namespace {
+
+using namespace std::chrono_literals;
 
 class LineWriterTest : public testing::Test {
  protected:
@@ -22,37 +25,55 @@ class LineWriterTest : public testing::Test {
   }
 
   std::array<int, 2> pipe_ = {};
-  std::atomic<int> lost_ = 0;
-  const std::function<void()> count_ = [this] { ++lost_; };
 };
 
-TEST_F(LineWriterTest, AStalledReaderLosesOnlyWhatFindsNoRoom) {
+TEST_F(LineWriterTest, AStalledReaderLosesNothingAndTheBacklogIsFullUntilItIsEmpty) {
   const std::string line(999, 'x');
-  LineWriter writer(pipe_[1], count_, {.max_waiting_bytes = 100'000});
-  for (int i = 0; i < 1000; ++i) writer.Write(line);
-  const int kept = 1000 - lost_;
-  EXPECT_GE(kept, 100);
-  EXPECT_LT(kept, 200);
-  for (int i = 0; i < kept; ++i) ASSERT_EQ(Read(1000), line + "\n");
-  writer.Write("later");
-  EXPECT_EQ(Read(6), "later\n");
+  LineWriter writer(pipe_[1], {.max_bytes = 500'000, .flush_timeout = 30s});
+  for (int i = 0; i < 499; ++i) writer.Write(line);
+  EXPECT_FALSE(writer.backlog().full);
+  for (int i = 499; i < 1000; ++i) writer.Write(line);
+  for (int i = 0; i < 1000; ++i) {
+    ASSERT_TRUE(i > 900 || writer.backlog().full) << i;
+    ASSERT_EQ(Read(1000), line + "\n");
+  }
+  EXPECT_TRUE(writer.Flush());
+  EXPECT_FALSE(writer.backlog().full);
+  EXPECT_EQ(writer.backlog().bytes, 0);
 }
 
-TEST_F(LineWriterTest, WritingGoesOnAfterAFailure) {
+TEST_F(LineWriterTest, ALineThatFailsIsKeptAndFillsTheBacklogByItsAge) {
   const int descriptor = open("/dev/full", O_WRONLY);
-  LineWriter writer(descriptor, count_, {.flush_timeout = absl::Seconds(30)});
-  writer.Write("lost");
-  writer.Flush();
-  EXPECT_EQ(lost_, 1);
+  LineWriter writer(descriptor, {.max_delay = 50ms, .flush_timeout = 50ms});
+  writer.Write("first");
+  EXPECT_FALSE(writer.Flush());
+  EXPECT_TRUE(writer.backlog().full);
   dup2(pipe_[1], descriptor);
-  writer.Write("kept");
-  EXPECT_EQ(Read(5), "kept\n");
+  writer.Write("next");
+  EXPECT_EQ(Read(11), "first\nnext\n");
 }
 
-TEST_F(LineWriterTest, AStalledReaderDoesNotHoldUpDestruction) {
-  const std::string line(1 << 20, 'x');
-  LineWriter(pipe_[1], count_, {.flush_timeout = absl::Milliseconds(200)}).Write(line);
-  EXPECT_EQ(lost_, 0);
+TEST_F(LineWriterTest, AShortWriteIsTakenUpWhereItEnded) {
+  ASSERT_EQ(fcntl(pipe_[1], F_SETFL, O_NONBLOCK), 0);
+  std::string line;
+  for (int i = 0; i < 50'000; ++i) line += std::to_string(i);
+  LineWriter writer(pipe_[1], {.flush_timeout = 50ms});
+  writer.Write(line);
+  writer.Write("next");
+  EXPECT_FALSE(writer.Flush());
+  EXPECT_TRUE(Read(line.size() + 6) == line + "\nnext\n");
+}
+
+TEST_F(LineWriterTest, AnEarlierProcesssUnfinishedLineIsEnded) {
+  const std::string path = testing::TempDir() + "/audit.jsonl";
+  for (const char* before : {"torn", "torn\n"}) {
+    std::ofstream(path) << before;
+    LineWriter writer(open(path.c_str(), O_WRONLY | O_APPEND), {.flush_timeout = 30s});
+    writer.Write("next");
+    ASSERT_TRUE(writer.Flush());
+    std::ifstream file(path);
+    EXPECT_EQ(std::string(std::istreambuf_iterator<char>(file), {}), "torn\nnext\n");
+  }
 }
 
 }  // namespace

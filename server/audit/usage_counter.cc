@@ -7,19 +7,13 @@
 namespace stampede {
 namespace {
 
+// A row takes about 100 bytes, or 250 with the longest of key names.
+constexpr size_t kCrowdedRows = 16'384;
+
 size_t ThreadNumber() {
   static std::atomic<size_t> next = 0;
   thread_local const size_t kNumber = next++;
   return kNumber;
-}
-
-// The value under `name`, which is added if `may_add`. Otherwise null if it is missing.
-template <class Map>
-Map::mapped_type* Find(Map* map, std::string_view name, bool may_add) {
-  if (map == nullptr) return nullptr;
-  if (may_add) return &(*map)[name];
-  const auto found = map->find(name);
-  return found == map->end() ? nullptr : &found->second;
 }
 
 void AddTo(UsageCounter::Counts& sum, const auto& more) {
@@ -35,41 +29,57 @@ void UsageCounter::Add(std::string_view identity, std::string_view operation,
   Shard& shard = shards_[ThreadNumber() % shards_.size()];
   const std::lock_guard lock(shard.mutex);
   Table& table = shard.table;
-  const auto has_room = [&] { return table.rows < max_rows_; };
-  ByName<Counts>* by_key = Find(Find(&table.counts, operation, has_room()), identity, has_room());
+  ByName<Counts>& by_key = table.counts[operation][identity];
   for (const KeyTally& tally : keys) {
-    const size_t rows_before = by_key != nullptr ? by_key->size() : 0;
-    Counts* counts = Find(by_key, tally.key, has_room());
-    if (counts != nullptr) table.rows += by_key->size() - rows_before;
-    AddTo(counts != nullptr ? *counts : table.overflow, tally);
+    const auto [row, added] = by_key.try_emplace(tally.key);
+    AddTo(row->second, tally);
+    if (!added) continue;
+    ++table.rows;
+    table.begun.emplace_back(identity, operation, tally.key);
   }
 }
 
 bool UsageCounter::Crowded() {
-  return std::ranges::any_of(shards_, [&](Shard& shard) {
+  return std::ranges::any_of(shards_, [](Shard& shard) {
     const std::lock_guard lock(shard.mutex);
-    return 2 * shard.table.rows >= max_rows_;
+    return shard.table.rows >= kCrowdedRows;
   });
 }
 
-UsageCounter::Totals UsageCounter::Take() {
-  Totals totals;
+UsageCounter::Rows UsageCounter::TakeNew() {
+  Rows rows;
   for (Shard& shard : shards_) {
-    Table table;
-    {
-      const std::lock_guard lock(shard.mutex);
-      std::swap(table, shard.table);
+    std::unique_lock lock(shard.mutex);
+    const std::vector<Names> begun = std::exchange(shard.table.begun, {});
+    lock.unlock();
+    for (const Names& names : begun) {
+      if (taken_.contains(names)) continue;
+      const auto& [identity, operation, key] = names;
+      Counts& sum = rows[names];
+      const std::lock_guard for_one_row(shard.mutex);
+      AddTo(sum, std::exchange(shard.table.counts[operation][identity][key], {}));
     }
-    AddTo(totals.overflow, table.overflow);
+  }
+  for (const auto& [names, counts] : rows) taken_.insert(names);
+  return rows;
+}
+
+UsageCounter::Rows UsageCounter::TakeAll() {
+  taken_.clear();
+  Rows rows;
+  for (Shard& shard : shards_) {
+    std::unique_lock lock(shard.mutex);
+    const Table table = std::exchange(shard.table, {});
+    lock.unlock();
     for (const auto& [operation, by_identity] : table.counts) {
       for (const auto& [identity, by_key] : by_identity) {
         for (const auto& [key, counts] : by_key) {
-          AddTo(totals.rows[{identity, operation, key}], counts);
+          if (counts != Counts()) AddTo(rows[{identity, operation, key}], counts);
         }
       }
     }
   }
-  return totals;
+  return rows;
 }
 
 }  // namespace stampede

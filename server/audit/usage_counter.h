@@ -9,14 +9,16 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "server/audit/key_tally.h"
 
 namespace stampede {
 
-// Counts items by identity, operation and key, in bounded memory. Each thread adds to one of
-// several tables, so that threads seldom meet. Thread-safe.
+// Counts items by identity, operation and key. Each thread adds to one of several tables, so that
+// threads seldom meet. Any thread may add, while one at a time takes.
 class UsageCounter {
  public:
   struct Counts {
@@ -25,23 +27,19 @@ class UsageCounter {
     uint64_t ok = 0;
     uint64_t failed = 0;
   };
-
-  struct Totals {
-    // By identity, operation and key.
-    std::map<std::tuple<std::string, std::string, std::string>, Counts> rows;
-    Counts overflow;  // The items that found their table full.
-  };
-
-  // A row takes about 100 bytes, or 250 with the longest of key names.
-  explicit UsageCounter(size_t max_rows_per_table = 32'768) : max_rows_(max_rows_per_table) {}
+  using Names = std::tuple<std::string, std::string, std::string>;  // Identity, operation, key.
+  using Rows = std::map<Names, Counts>;
 
   void Add(std::string_view identity, std::string_view operation, std::span<const KeyTally> keys);
 
-  // Whether a table is half full, so that its owner should call Take early.
+  // Whether a table is so large that its owner should call TakeAll early.
   bool Crowded();
 
-  // Everything added since the last call.
-  Totals Take();
+  // The counts so far of the rows that have begun since either of these was last called. A row
+  // begins once between two calls of TakeAll. Costs nothing for the other rows.
+  Rows TakeNew();
+  // Every count that has not been taken.
+  Rows TakeAll();
 
  private:
   template <class T>
@@ -50,7 +48,7 @@ class UsageCounter {
   struct Table {
     ByName<ByName<ByName<Counts>>> counts;  // By operation, identity and key.
     size_t rows = 0;
-    Counts overflow;
+    std::vector<Names> begun;
   };
 
   struct alignas(64) Shard {  // A cache line of its own.
@@ -58,8 +56,8 @@ class UsageCounter {
     Table table;
   };
 
-  const size_t max_rows_;
   std::array<Shard, 16> shards_;
+  absl::flat_hash_set<Names> taken_;  // By TakeNew, since a row begins in each table that it meets.
 };
 
 }  // namespace stampede

@@ -8,41 +8,40 @@
 namespace stampede {
 namespace {
 
-using Counts = UsageCounter::Counts;
+using Rows = UsageCounter::Rows;
 using Tallies = std::vector<KeyTally>;
 
 TEST(UsageCounterTest, LosesNothingWhileThreadsAddAndTake) {
   UsageCounter counter;
   uint64_t ok = 0;
-  const auto take = [&] {
-    for (const auto& [names, counts] : counter.Take().rows) ok += counts.ok;
+  const auto sum = [&](const Rows& rows) {
+    for (const auto& [names, counts] : rows) ok += counts.ok;
   };
   std::vector<std::jthread> threads(20);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (int i = 0; i < 1000; ++i) counter.Add("me", "sign", Tallies{{"a", 1}, {"b", 2}});
     });
-    take();
+    sum(counter.TakeNew());
+    sum(counter.TakeAll());
   }
   threads.clear();
-  take();
+  sum(counter.TakeAll());
   EXPECT_EQ(ok, 20 * 1000 * 3);
 }
 
-TEST(UsageCounterTest, AFullTableStillCountsEveryItem) {
-  UsageCounter counter(/*max_rows_per_table=*/4);
-  counter.Add("me", "sign", Tallies{{"a", 1}, {"a", 1}});
-  EXPECT_FALSE(counter.Crowded());
-  counter.Add("me", "sign", Tallies{{"b", 1}});
-  EXPECT_TRUE(counter.Crowded());
-  counter.Add("me", "sign", Tallies{{"c", 1}, {"d", 1}, {"e", 10, 1}, {"a", 1}});
-  counter.Add("you", "decrypt", Tallies{{"a", 100}});
-
-  const UsageCounter::Totals totals = counter.Take();
-  EXPECT_EQ(totals.rows.size(), 4);
-  EXPECT_EQ(totals.rows.at({"me", "sign", "a"}), (Counts{3, 0}));
-  EXPECT_EQ(totals.overflow, (Counts{110, 1}));
-  EXPECT_FALSE(counter.Crowded());
+TEST(UsageCounterTest, ARowIsNewOnceWhicheverThreadsAddToIt) {
+  UsageCounter counter;
+  const auto add = [&] { counter.Add("me", "sign", Tallies{{"a", 2, 1}}); };
+  const Rows one_call = {{{"me", "sign", "a"}, {2, 1}}};
+  add();
+  EXPECT_EQ(counter.TakeNew(), one_call);
+  std::thread(add).join();
+  EXPECT_EQ(counter.TakeNew(), Rows());
+  EXPECT_EQ(counter.TakeAll(), one_call);
+  add();
+  EXPECT_EQ(counter.TakeNew(), one_call);
+  EXPECT_EQ(counter.TakeAll(), Rows());
 }
 
 }  // namespace

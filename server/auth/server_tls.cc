@@ -1,17 +1,60 @@
 #include "server/auth/server_tls.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
+#include "absl/log/log.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "base/file.h"
 #include "base/tls/certificate.h"
 
 namespace stampede {
 namespace {
 
+// `pem` has been validated, or is empty.
+std::vector<Certificate> Parse(const std::string& pem) {
+  if (pem.empty()) return {};
+  return *Certificate::ParseAll(AsBytes(pem));
+}
+
+// Why no client would take `chain` as a server's. Empty if they would.
+std::string_view WhyUnfit(const std::vector<Certificate>& chain) {
+  if (!chain.front().AllowsServers(/*as_issuer=*/false)) {
+    return "the certificate is not for a server; it needs the extended key usage serverAuth, and "
+           "the key usage digitalSignature";
+  }
+  for (size_t i = 1; i < chain.size() && chain[i].IsIssuerOf(chain[i - 1]); ++i) {
+    if (chain[i].AllowsServers(/*as_issuer=*/true)) continue;
+    return "an issuer in the chain may not vouch for a server; it needs CA:TRUE, and serverAuth if "
+           "it has extended key usages";
+  }
+  return "";
+}
+
+void WarnOfShutOutClients(const TlsFiles& files, const TlsIdentity& identity) {
+  const std::string kind = Parse(identity.chain).front().KeyKind();
+  LOG_IF(WARNING, kind != "RSA" && kind != "P-256" && kind != "P-384")
+      << "--tls-cert " << Printable(files.certificate) << ": its key is " << kind
+      << ", whose signatures gRPC for Python does not accept in a handshake, so the Python client "
+         "cannot connect; RSA, P-256 and P-384 suit every client";
+}
+
+bool KeepsEveryAuthority(const TlsMaterial& old, const TlsMaterial& next) {
+  return std::ranges::all_of(Parse(old.client_authorities), [&](const Certificate& authority) {
+    return absl::StrContains(next.client_authorities, authority.Pem());
+  });
+}
+
 absl::StatusOr<TlsMaterial> Read(const TlsFiles& files, absl::Time now) {
   absl::StatusOr<TlsIdentity> identity = ReadTlsIdentity(files.certificate, files.key, now);
   if (!identity.ok()) return identity.status();
+  if (const std::string_view cause = WhyUnfit(Parse(identity->chain)); !cause.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--tls-cert ", FileFault(files.certificate, cause).message()));
+  }
   absl::StatusOr<std::string> authorities =
       files.client_ca.empty() ? std::string() : ReadAuthorities("--tls-client-ca", files.client_ca);
   if (!authorities.ok()) return authorities.status();
@@ -38,16 +81,17 @@ absl::StatusOr<bool> ServerTls::Reload(absl::Time now) {
   const std::shared_ptr<const TlsMaterial> old = current();
   if (old != nullptr && *old == *read) return false;
   current_.Set(std::make_shared<const TlsMaterial>(*std::move(read)));
+  if (old != nullptr && !KeepsEveryAuthority(*old, *current())) ++withdrawals_;
+  WarnOfShutOutClients(files_, current()->identity);
   return true;
 }
 
 std::string ServerTls::Describe() const {
   const std::shared_ptr<const TlsMaterial> material = current();
   const auto fingerprints = [](const std::string& pem) {
-    return absl::StrJoin(*Certificate::ParseAll(AsBytes(pem)), " ",
-                         [](std::string* out, const Certificate& certificate) {
-                           *out += certificate.Fingerprint();
-                         });
+    return absl::StrJoin(Parse(pem), " ", [](std::string* out, const Certificate& certificate) {
+      *out += certificate.Fingerprint();
+    });
   };
   const std::string& authorities = material->client_authorities;
   return absl::StrCat("expires ", FormatUtc(material->identity.expiry), "; chain ",

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -37,13 +39,15 @@ class ServerTls {
                                                          absl::Time now = absl::Now());
 
   // Rereads the files, and says whether new handshakes now use something else. Bad files leave the
-  // old ones in use, and are reported once, not at every call. Cheap enough for every second. One
-  // thread at a time.
+  // old ones in use, and are reported once, not at every call. Logs a certificate that some
+  // clients cannot use. Cheap enough for every second. One thread at a time.
   absl::StatusOr<bool> Reload(absl::Time now = absl::Now());
 
-  // These three are thread-safe.
+  // These four are thread-safe.
   std::shared_ptr<const TlsMaterial> current() const { return current_.Get(); }
   absl::Time expiry() const { return current()->identity.expiry; }
+  // How many reloads have removed a client CA, which open connections may have been verified by.
+  uint64_t withdrawals() const { return withdrawals_; }
   // For the audit log: the expiry, and each certificate's SHA-256.
   std::string Describe() const;
 
@@ -54,6 +58,7 @@ class ServerTls {
   FileWatch certificate_watch_, key_watch_, client_ca_watch_;
   absl::Status last_read_;
   Published<TlsMaterial> current_;
+  std::atomic<uint64_t> withdrawals_ = 0;
 };
 
 }  // namespace stampede

@@ -98,6 +98,18 @@ TEST_F(ServerTlsTest, AnEarlyCertificateIsTakenOnceItIsValid) {
   EXPECT_TRUE(tls->Reload(kExpiry).value());
 }
 
+TEST_F(ServerTlsTest, AChainThatIsOnlyForClientsIsRefusedAtTheStartAndAtAReload) {
+  const auto tls = ServerTls::Open(files_).value();
+  for (const TestCertificate& pair : {ca_.Issue({.extended_key_usage = "clientAuth"}),
+                                      ca_.NewIntermediate("Clients", "clientAuth").IssueServer()}) {
+    EXPECT_THAT(ServerTls::Open(Write(pair)), IsRefusedWith("serverAuth"));
+    EXPECT_THAT(tls->Reload(), IsRefusedWith("serverAuth"));
+    EXPECT_EQ(tls->expiry(), kExpiry);
+  }
+  Write(ca_.Issue({.extended_key_usage = "clientAuth,serverAuth"}));
+  EXPECT_TRUE(tls->Reload().value());
+}
+
 TEST_F(ServerTlsTest, JoinedAuthoritiesAreAllRead) {
   const std::string first = pair_.certificate, second = ca_.IssueServer().certificate;
   for (const std::string joint : {"", "\n\n\xef\xbb\xbf", "\n  "}) {

@@ -55,6 +55,7 @@ inline constexpr Reason kQueueFull = {kResourceExhausted, "QUEUE_FULL"};
 
 inline constexpr Reason kDraining = {kUnavailable, "DRAINING"};
 inline constexpr Reason kEngineFailed = {kUnavailable, "ENGINE_FAILED"};
+inline constexpr Reason kAuditBlocked = {kUnavailable, "AUDIT_BLOCKED"};
 inline constexpr Reason kCheckFailed = {kUnavailable, "CHECK_FAILED"};
 
 inline constexpr Reason kExpired = {kDeadlineExceeded, "EXPIRED"};

@@ -9,6 +9,7 @@ namespace stampede {
 
 absl::Status Gate::Authenticate(Caller& caller) const {
   if (access_ == nullptr) {
+    if (own_user_ && caller.user != own_user_ && caller.user != uid_t{0}) return RefuseUser(caller);
     caller.grants = Grants::Everything();
     return absl::OkStatus();
   }
@@ -23,6 +24,19 @@ absl::Status Gate::Authenticate(Caller& caller) const {
                        .peer = caller.peer,
                        .detail = grants.status().message()});
   return Error(reason::kNoIdentity, grants.status().message());
+}
+
+absl::Status Gate::RefuseUser(const Caller& caller) const {
+  const std::string who = caller.user ? absl::StrCat("the caller is user ", *caller.user)
+                                      : "the kernel does not say which user the caller is";
+  audit_.RecordDenial({.reason = reason::kDenied.name,
+                       .method = caller.method,
+                       .peer = caller.peer,
+                       .detail = who});
+  return Error(reason::kDenied, who,
+               ", and a server without access rules serves only its own user and root over TCP; "
+               "call as one of them, or start the server with --access, or with --listen "
+               "unix:PATH on a socket that the caller may write to");
 }
 
 absl::Status Gate::Confirm(Caller& caller) const {

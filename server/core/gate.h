@@ -1,7 +1,10 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +20,7 @@ struct Caller {
   std::string_view method;  // What it asks for, as the audit log names it.
   std::string peer;         // Its address.
   Credentials credentials;
+  std::optional<uid_t> user;  // Who owns its socket, if the gate asks and the kernel says.
 
   // Set by the gate.
   std::shared_ptr<const Grants> grants;
@@ -27,10 +31,14 @@ struct Caller {
 // caller. Thread-safe.
 class Gate {
  public:
-  // With a null `access`, anyone may do anything. The arguments outlive it.
-  Gate(const AccessControl* access, AuditLog& audit) : access_(access), audit_(audit) {}
+  // With a null `access`, `own_user` and root may do anything, or without that too, anyone may. The
+  // arguments outlive it.
+  Gate(const AccessControl* access, AuditLog& audit, std::optional<uid_t> own_user = std::nullopt)
+      : access_(access), audit_(audit), own_user_(own_user) {}
 
-  bool has_rules() const { return access_ != nullptr; }
+  // Whether it goes by a caller's `user`.
+  bool asks_for_user() const { return access_ == nullptr && own_user_.has_value(); }
+  bool admits_anyone() const { return access_ == nullptr && !own_user_.has_value(); }
 
   // Once for each call, on its headers.
   absl::Status Authenticate(Caller& caller) const;
@@ -46,8 +54,11 @@ class Gate {
   void Record(const Caller& caller, const Denials& denials) const;
 
  private:
+  absl::Status RefuseUser(const Caller& caller) const;
+
   const AccessControl* const access_;
   AuditLog& audit_;
+  const std::optional<uid_t> own_user_;
 };
 
 }  // namespace stampede

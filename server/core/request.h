@@ -28,6 +28,7 @@ struct Headers {
   Credentials credentials;  // Its views last as long as the call.
   ConnectionId connection = 0;
   std::string peer;
+  std::optional<uid_t> user;  // As in Caller.
   Time deadline = Time::max();
 };
 

@@ -46,7 +46,8 @@ void Signer::Admit(Request& request, Headers headers) const {
   request.deadline_ = headers.deadline;
   request.caller_ = {.method = MethodName(headers.method),
                      .peer = std::move(headers.peer),
-                     .credentials = headers.credentials};
+                     .credentials = headers.credentials,
+                     .user = headers.user};
   if (const absl::Status status = parts_.gate.Authenticate(request.caller_); !status.ok()) {
     return End(request, status);
   }
@@ -54,6 +55,7 @@ void Signer::Admit(Request& request, Headers headers) const {
   if (const Intake intake = parts_.dispatcher.intake(); needs_engine && intake != Intake::kOpen) {
     return End(request, Refusal(intake));
   }
+  if (needs_engine && parts_.audit.blocked()) return End(request, AuditRefusal());
 
   // Each identity is a caller, or without access rules each connection.
   const std::string& identity = request.caller_.grants->identity();
@@ -71,6 +73,7 @@ void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
   if (const absl::Status status = parts_.gate.Confirm(request.caller_); !status.ok()) {
     return End(request, status);
   }
+  if (parts_.audit.blocked()) return End(request, AuditRefusal());
   request.keys_ = parts_.keys.Get();
   Check(request);
   const absl::StatusOr<size_t> reply_bytes = request.MeasureReply(request.results);
@@ -213,6 +216,11 @@ absl::Status Signer::Refusal(Intake intake) const {
   parts_.metrics.RecordRefusal(intake == Intake::kDraining ? RefusalCause::kDraining
                                                            : RefusalCause::kEngineFailed);
   return ErrorFor(intake);
+}
+
+absl::Status Signer::AuditRefusal() const {
+  parts_.metrics.RecordRefusal(RefusalCause::kAuditBlocked);
+  return Error(reason::kAuditBlocked, "the server cannot write its audit log; try another server");
 }
 
 // Ends the read first, so that the caller's next call does not wait for this one's reply to leave.

@@ -38,6 +38,7 @@ class Signer {
   explicit Signer(const Parts& parts) : parts_(parts) {}
 
   const Gate& gate() const { return parts_.gate; }
+  Metrics& metrics() const { return parts_.metrics; }
 
   // On a call's headers. Leads to the request's Read, or to its Finish with a refusal.
   void Admit(Request& request, Headers headers) const;
@@ -68,6 +69,7 @@ class Signer {
 
   // Counts a refusal for want of room or of an engine.
   absl::Status Refusal(Intake intake) const;
+  absl::Status AuditRefusal() const;
   void End(Request& request, const absl::Status& status) const;
 
   const Parts parts_;

@@ -219,6 +219,33 @@ TEST_F(SignerTest, ADrainRefusesOperationsWhetherReadOrNot) {
   EXPECT_THAT(rig->Scrape(), HasSubstr("refused_requests_total{reason=\"draining\"} 2\n"));
 }
 
+TEST_F(SignerTest, ABlockedAuditLogRefusesOperationsWhetherReadOrNot) {
+  SignRequest begun, late, afterwards;
+  Admit(begun);
+  rig->audit.SetBlocked(true);
+  Admit(late);
+  EXPECT_FALSE(late.AwaitPermit());
+  begun.Submit(rig->signer, {ItemFor("sign")});
+  EXPECT_THAT(late.AwaitStatus(), HasReason("AUDIT_BLOCKED"));
+  EXPECT_THAT(begun.AwaitStatus(), HasReason("AUDIT_BLOCKED"));
+  rig->audit.SetBlocked(false);
+  Admit(afterwards);
+  EXPECT_TRUE(afterwards.AwaitPermit());
+}
+
+TEST_F(SignerTest, WithoutRulesOnlyTheOwnUserAndRootPassTheGate) {
+  const Gate gate(nullptr, rig->audit, /*own_user=*/1000);
+  const auto verdict = [&](std::optional<uid_t> user) {
+    Caller caller = {.user = user};
+    return gate.Authenticate(caller);
+  };
+  EXPECT_TRUE(verdict(1000).ok());
+  EXPECT_TRUE(verdict(0).ok());
+  EXPECT_THAT(verdict(1001), HasReason("PERMISSION_DENIED"));
+  EXPECT_THAT(verdict(std::nullopt), HasReason("PERMISSION_DENIED"));
+  EXPECT_THAT(rig->audit_lines, AllOf(HasSubstr("user 1001"), HasSubstr("does not say")));
+}
+
 // Most of its worth is under TSan.
 TEST_F(SignerTest, EveryCallEndsOnceWhileKeysAndRulesReload) {
   std::atomic<int> signatures = 0;

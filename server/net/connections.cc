@@ -33,12 +33,6 @@ int DefaultCeiling() {
   return std::max(limit / 2, limit - Connections::kReservedDescriptors);
 }
 
-// 0 unless it is an open socket.
-ino_t SocketAt(int descriptor) {
-  struct stat file = {};
-  return fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
-}
-
 // False if the socket has been closed already.
 bool CutOff(int descriptor, ino_t socket) {
   // Through a copy, since its owner may close it at any moment, and the number be used again.
@@ -49,7 +43,13 @@ bool CutOff(int descriptor, ino_t socket) {
   return open;
 }
 
-// Empty unless it is a TCP connection.
+}  // namespace
+
+ino_t SocketAt(int descriptor) {
+  struct stat file = {};
+  return fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
+}
+
 std::string PeerOf(int descriptor) {
   sockaddr_storage storage = {};
   auto* address = reinterpret_cast<sockaddr*>(&storage);
@@ -64,8 +64,6 @@ std::string PeerOf(int descriptor) {
   return absl::StrCat(absl::StripPrefix(host, "::ffff:"), ":", port);
 }
 
-}  // namespace
-
 int Connections::Add(int descriptor) {
   const int ceiling = ceiling_.value_or(DefaultCeiling());
   while (descriptor >= ceiling) {
@@ -77,8 +75,21 @@ int Connections::Add(int descriptor) {
   const std::lock_guard lock(mutex_);
   added.number = arrivals_++;
   vouched_.erase(added.peer);
-  vouched_.erase(std::exchange(by_descriptor_[descriptor], added).peer);
+  Forget(descriptor);
+  by_descriptor_[descriptor] = std::move(added);
   return descriptor;
+}
+
+void Connections::Forget(int descriptor) {
+  const auto connection = by_descriptor_.extract(descriptor);
+  if (connection.empty()) return;
+  const std::string& peer = connection.mapped().peer;
+  const auto owner = owners_.find(peer);
+  if (owner != owners_.end()) {
+    if (owner->second.descriptor != descriptor) return;  // The address is a later connection's now.
+    owners_.erase(owner);
+  }
+  vouched_.erase(peer);
 }
 
 bool Connections::CutOffOne() {
@@ -88,8 +99,8 @@ bool Connections::CutOffOne() {
     return std::pair(vouched_.contains(entry.second.peer), entry.second.number);
   });
   const auto [descriptor, connection] = *victim;
-  by_descriptor_.erase(victim);
-  const bool vouched = vouched_.erase(connection.peer) > 0;
+  const bool vouched = vouched_.contains(connection.peer);
+  Forget(descriptor);
   lock.unlock();
 
   if (CutOff(descriptor, connection.socket)) {
@@ -100,6 +111,23 @@ bool Connections::CutOffOne() {
     std::this_thread::sleep_for(kCloseInterval);
   }
   return true;
+}
+
+void Connections::SetUser(int descriptor, std::optional<uid_t> user) {
+  const std::lock_guard lock(mutex_);
+  const auto connection = by_descriptor_.find(descriptor);
+  if (connection == by_descriptor_.end() || connection->second.peer.empty()) return;
+  Owner& owner = owners_[connection->second.peer];
+  if (owner.descriptor >= 0) CutOff(owner.descriptor, by_descriptor_.at(owner.descriptor).socket);
+  owner = {descriptor, user};
+  // Such a caller needs no other identity.
+  if (user == geteuid() || user == uid_t{0}) vouched_.insert(connection->second.peer);
+}
+
+std::optional<uid_t> Connections::UserOf(std::string_view peer) {
+  const std::shared_lock lock(mutex_);
+  const auto owner = owners_.find(peer);
+  return owner == owners_.end() ? std::nullopt : owner->second.user;
 }
 
 void Connections::CutOffAll() {

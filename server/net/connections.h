@@ -13,6 +13,11 @@
 
 namespace stampede {
 
+// The inode, which tells one socket from another. 0 unless `descriptor` is an open socket.
+ino_t SocketAt(int descriptor);
+// HOST:PORT or [IPV6]:PORT. Empty unless it is a TCP connection.
+std::string PeerOf(int descriptor);
+
 // Keeps a port's connections below a descriptor's number, by cutting off the oldest that has shown
 // no identity, or if all have, the oldest. The kernel gives out the lowest free number, so one at
 // the ceiling means that there is no room below, and nobody has to report a close. Thread-safe.
@@ -33,6 +38,11 @@ class Connections {
   // Unix socket have no address, so they go by age alone.
   void Vouch(std::string_view peer);
 
+  // Notes who owns the other end of a connection that has just been added. A call tells only its
+  // peer, so any older connection from the same address and port is cut off.
+  void SetUser(int descriptor, std::optional<uid_t> user);
+  std::optional<uid_t> UserOf(std::string_view peer);
+
   void CutOffAll();
 
  private:
@@ -42,6 +52,13 @@ class Connections {
     uint64_t number = 0;  // In order of arrival.
   };
 
+  struct Owner {
+    int descriptor = -1;
+    std::optional<uid_t> user;
+  };
+
+  // Holds `mutex_`.
+  void Forget(int descriptor);
   // False if there is none.
   bool CutOffOne();
 
@@ -50,6 +67,7 @@ class Connections {
   // With closed ones, until their descriptors are used again.
   absl::flat_hash_map<int, Connection> by_descriptor_;
   absl::flat_hash_set<std::string> vouched_;
+  absl::flat_hash_map<std::string, Owner> owners_;  // By peer. All are in `by_descriptor_`.
   uint64_t arrivals_ = 0;
 };
 

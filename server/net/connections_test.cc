@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/net/connections.h"
 #include "server/net/listener.h"
+#include "server/net/peer_users.h"
 
 namespace stampede {
 namespace {
@@ -115,6 +116,29 @@ TEST_F(ConnectionsTest, AllCanBeCutOff) {
   for (const bool with_identity : {true, false}) Arrive(with_identity);
   connections.CutOffAll();
   EXPECT_EQ(States(), "xx");
+}
+
+TEST_F(ConnectionsTest, APeerHasAUserOnlyWhileItHoldsItsSocket) {
+  clients.push_back(Connect(PortOf(listening)));
+  close(Connect(PortOf(listening)));  // The kernel now lists it as root's.
+  const std::vector<int> accepted = {accept(listening, nullptr, nullptr),
+                                     accept(listening, nullptr, nullptr)};
+  EXPECT_EQ(PeerUsers(accepted), (std::vector<std::optional<uid_t>>{geteuid(), std::nullopt}));
+  for (const int descriptor : accepted) close(descriptor);
+}
+
+TEST_F(ConnectionsTest, ANewConnectionInheritsNoUser) {
+  clients.push_back(Connect(PortOf(listening)));
+  const int first = connections.Add(accept(listening, nullptr, nullptr));
+  const std::string peer = PeerOf(first);
+  connections.SetUser(first, 1000);
+  EXPECT_EQ(connections.UserOf(peer), 1000);
+  // Stands for a second connection from the same address and port.
+  const int second = connections.Add(dup(first));
+  connections.SetUser(second, std::nullopt);
+  EXPECT_EQ(connections.UserOf(peer), std::nullopt);
+  EXPECT_EQ(States(), "x");
+  for (const int descriptor : {first, second}) close(descriptor);
 }
 
 TEST(ListenerTest, ANameIsServedOnItsAddressesAndKeptFromASecondListener) {

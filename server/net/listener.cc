@@ -14,6 +14,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "server/net/peer_users.h"
 
 namespace stampede {
 namespace {
@@ -23,6 +24,8 @@ constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 constexpr int kDeadPeerMilliseconds = 20'000;
 // Also how often a thread looks whether to stop, where a shutdown does not wake it.
 constexpr int kPauseMilliseconds = 100;
+// One question to the kernel covers so many connections. Until then they use reserved descriptors.
+constexpr size_t kUsersAtOnce = Connections::kReservedDescriptors / 4;
 
 void SetOption(int socket, int level, int name, int value) {
   setsockopt(socket, level, name, &value, sizeof(value));
@@ -86,6 +89,24 @@ std::vector<int> ListenOn(Address& address) {
   return wildcard && sockets.empty() ? ListenOnHost("0.0.0.0", address.port) : sockets;
 }
 
+// The connections that wait, up to `most`. If there is none, it has paused.
+std::vector<int> Accept(int listening, size_t most) {
+  std::vector<int> connections;
+  while (connections.size() < most) {
+    const int accepted = accept4(listening, nullptr, nullptr, kSocketFlags);
+    if (accepted < 0) break;
+    SetOption(accepted, IPPROTO_TCP, TCP_NODELAY, 1);
+    SetOption(accepted, IPPROTO_TCP, TCP_USER_TIMEOUT, kDeadPeerMilliseconds);
+    connections.push_back(accepted);
+  }
+  if (connections.empty()) {
+    // For want of a descriptor or of memory, the socket would be ready again at once.
+    pollfd ready = {.fd = errno == EAGAIN ? listening : -1, .events = POLLIN};
+    poll(&ready, 1, kPauseMilliseconds);
+  }
+  return connections;
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(Address address) {
@@ -98,21 +119,19 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::Open(Address address) {
   return std::unique_ptr<Listener>(new Listener(std::move(address), std::move(sockets)));
 }
 
-void Listener::Start(const std::function<void(int, int)>& take) {
+void Listener::Start(const std::function<void(int, int)>& take, bool ask_for_users) {
   for (const int listening : sockets_) {
-    threads_.emplace_back([this, take, listening](const std::stop_token& stop) {
+    threads_.emplace_back([=, this](const std::stop_token& stop) {
       while (!stop.stop_requested()) {
-        const int accepted = accept4(listening, nullptr, nullptr, kSocketFlags);
-        if (accepted < 0) {
-          // For want of a descriptor or of memory, the socket would be ready again at once.
-          pollfd ready = {.fd = errno == EAGAIN ? listening : -1, .events = POLLIN};
-          poll(&ready, 1, kPauseMilliseconds);
-          continue;
+        const std::vector<int> accepted = Accept(listening, ask_for_users ? kUsersAtOnce : 1);
+        std::vector<std::optional<uid_t>> users;
+        if (ask_for_users) users = PeerUsers(accepted);
+        for (size_t i = 0; i < accepted.size(); ++i) {
+          const int descriptor = connections_.Add(accepted[i]);
+          if (descriptor < 0) continue;
+          if (ask_for_users) connections_.SetUser(descriptor, users[i]);
+          take(listening, descriptor);
         }
-        SetOption(accepted, IPPROTO_TCP, TCP_NODELAY, 1);
-        SetOption(accepted, IPPROTO_TCP, TCP_USER_TIMEOUT, kDeadPeerMilliseconds);
-        const int descriptor = connections_.Add(accepted);
-        if (descriptor >= 0) take(listening, descriptor);
       }
     });
   }

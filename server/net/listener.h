@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <thread>
 #include <utility>
@@ -26,10 +27,13 @@ class Listener {
   const Address& address() const { return address_; }
 
   // From a thread of its own, gives each connection's non-blocking descriptor to `take`, which
-  // closes it once its peer has hung up.
-  void Start(const std::function<void(int listening, int descriptor)>& take);
-  // These two are those of Connections, and thread-safe.
+  // closes it once its peer has hung up. With `ask_for_users`, it first asks the kernel who owns
+  // each one's other end.
+  void Start(const std::function<void(int listening, int descriptor)>& take,
+             bool ask_for_users = false);
+  // These three are those of Connections, and thread-safe.
   void Vouch(std::string_view peer) { connections_.Vouch(peer); }
+  std::optional<uid_t> UserOf(std::string_view peer) { return connections_.UserOf(peer); }
   void CutOffAll() { connections_.CutOffAll(); }
   // Stops accepting and frees the address. Open connections stay.
   void Close();

@@ -71,6 +71,7 @@ Metrics::Metrics(const EngineSet& engines) {
   AddCallSeries();
   AddEngineSeries(engines);
   AddReloadSeries();
+  AddLogSeries();
   Family(registry_, BuildGauge(), "build_info", "Always 1; the label gives the release.")
       .Add({{"version", std::string(kVersion)}})
       .Set(1);
@@ -93,7 +94,7 @@ void Metrics::AddCallSeries() {
     methods_[method].latency.emplace(latency.Add(labels, SecondsBuckets()), SecondsBuckets());
   }
   auto& refused = Family(registry_, BuildCounter(), "refused_requests_total",
-                         "Calls that were refused for want of room or of an engine.");
+                         "Calls that were refused for want of room, an engine or an audit log.");
   for (size_t cause = 0; cause < kRefusalNames.size(); ++cause) {
     refusals_[cause] = &refused.Add({{"reason", kRefusalNames[cause]}});
   }
@@ -104,6 +105,9 @@ void Metrics::AddCallSeries() {
                          "Queued items that never ran, as their caller had left.");
   expired_ = &dropped.Add({{"reason", "expired"}});
   cancelled_ = &dropped.Add({{"reason", "cancelled"}});
+  failed_handshakes_ = &Family(registry_, BuildCounter(), "tls_handshakes_failed_total",
+                               "TLS handshakes that a peer began and that failed.")
+                            .Add({});
 }
 
 void Metrics::AddEngineSeries(const EngineSet& engines) {
@@ -159,11 +163,26 @@ void Metrics::AddReloadSeries() {
   for (size_t source = 0; source < kSourceNames.size(); ++source) {
     reload_failures_[source] = &failures.Add({{"source", kSourceNames[source]}});
   }
-  lost_audit_lines_ = &Family(registry_, BuildCounter(), "audit_lines_lost_total",
-                              "Lines of the audit log that standard output did not take.")
-                           .Add({});
   certificate_expiry_ = &Family(registry_, BuildGauge(), "tls_certificate_expiry_timestamp_seconds",
                                 "When the certificate in use expires.");
+}
+
+void Metrics::AddLogSeries() {
+  audit_backlog_ = &Family(registry_, BuildGauge(), "audit_backlog_bytes",
+                           "Lines of the audit log that standard output has yet to take.")
+                        .Add({});
+  audit_blocked_ = &Family(registry_, BuildGauge(), "audit_blocked",
+                           "1 while that backlog is full, and private operations are refused.")
+                        .Add({});
+  lost_log_lines_ = &Family(registry_, BuildCounter(), "log_lines_lost_total",
+                            "Lines of the ordinary log that standard error did not take.")
+                         .Add({});
+}
+
+void Metrics::RecordLogs(size_t audit_backlog_bytes, bool audit_blocked, uint64_t lost_log_lines) {
+  audit_backlog_->Set(static_cast<double>(audit_backlog_bytes));
+  audit_blocked_->Set(audit_blocked ? 1 : 0);
+  lost_log_lines_->Increment(static_cast<double>(lost_log_lines));
 }
 
 void Metrics::RecordKeys(int loaded, int in_error) {

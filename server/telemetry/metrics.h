@@ -23,8 +23,9 @@
 
 namespace stampede {
 
-enum class RefusalCause : uint8_t { kQueueFull, kDraining, kEngineFailed };
-inline constexpr std::array kRefusalNames = {"queue_full", "draining", "engine_failed"};
+enum class RefusalCause : uint8_t { kQueueFull, kDraining, kEngineFailed, kAuditBlocked };
+inline constexpr std::array kRefusalNames = {"queue_full", "draining", "engine_failed",
+                                             "audit_blocked"};
 
 // What reloads.
 enum class Source : uint8_t { kKeys, kAccess, kTls };
@@ -45,7 +46,9 @@ class Metrics : public DispatchObserver {
   void RecordReloadFailure(Source source) {
     reload_failures_[static_cast<int>(source)]->Increment();
   }
-  void RecordLostAuditLine() { lost_audit_lines_->Increment(); }
+  // `lost_log_lines` are those since the last call.
+  void RecordLogs(size_t audit_backlog_bytes, bool audit_blocked, uint64_t lost_log_lines);
+  void RecordFailedHandshake() { failed_handshakes_->Increment(); }
   // The one series that is absent until it is set, as 0 would read as an expired certificate.
   void SetCertificateExpiry(absl::Time expiry);
 
@@ -72,6 +75,7 @@ class Metrics : public DispatchObserver {
 
   void AddCallSeries();
   void AddReloadSeries();
+  void AddLogSeries();
   void AddEngineSeries(const EngineSet& engines);
 
   prometheus::Registry registry_;
@@ -81,7 +85,8 @@ class Metrics : public DispatchObserver {
   std::vector<prometheus::Gauge*> engine_healthy_;
   std::array<prometheus::Counter*, kRefusalNames.size()> refusals_;
   prometheus::Counter *expired_, *cancelled_, *failed_checks_;
-  prometheus::Counter* lost_audit_lines_;
+  prometheus::Counter *lost_log_lines_, *failed_handshakes_;
+  prometheus::Gauge *audit_backlog_, *audit_blocked_;
   prometheus::Gauge* bytes_in_flight_;
   prometheus::Gauge *keys_loaded_, *keys_in_error_, *last_good_reload_;
   std::array<prometheus::Counter*, kSourceNames.size()> reload_failures_;

@@ -21,13 +21,19 @@ class AuditTest : public SecureServerTest {
   std::vector<Json> Lines(std::string_view fields) const {
     std::vector<Json> found;
     for (const std::string_view text : absl::StrSplit(server->Log(), '\n')) {
-      if (!text.starts_with('{')) continue;
+      if (!text.starts_with('{') || !text.ends_with('}')) continue;
       const Json line = Json::parse(text);
       Json merged = line;
       merged.update(Json::parse(fields));
       if (merged == line) found.push_back(line);
     }
     return found;
+  }
+
+  int Sum(std::string_view fields, const char* number) const {
+    int sum = 0;
+    for (const Json& line : Lines(fields)) sum += line.value(number, 0);
+    return sum;
   }
 
   const ServerProcess::Options options_ = SecureOptions();
@@ -49,13 +55,35 @@ TEST_F(AuditTest, RecordsChangesDenialsAndCounts) {
            R"({"audit":"denial", "reason":"UNAUTHENTICATED", "method":"Sign"})",
            R"({"audit":"denial", "reason":"PERMISSION_DENIED", "method":"BatchSign", "items":2,
                "identity":"spiffe://example.org/member", "key":"x\n{\"audit\":\"forged\"}"})",
-           R"({"audit":"usage", "identity":"spiffe://example.org/member", "operation":"sign",
-               "key":"jwt", "ok":4, "failed":0})",
            R"({"audit":"usage", "identity":"pipeline", "key":"jwt", "ok":1})",
        }) {
     EXPECT_EQ(Lines(fields).size(), 1) << fields << "\n" << server->Log();
   }
   EXPECT_EQ(Lines(R"({"audit":"forged"})").size(), 0);
+  EXPECT_EQ(
+      Sum(R"({"identity":"spiffe://example.org/member", "operation":"sign", "key":"jwt"})", "ok"),
+      4);
+}
+
+TEST_F(AuditTest, UsesAreOnRecordBeforeAStop) {
+  const RawClient member = TokenCaller(kMemberToken);
+  for (const int total : {5, 10}) {
+    member.Call("BatchSign", Repeated(SignRequestFor("jwt"), 5));
+    EXPECT_TRUE(Eventually([&] { return Sum(R"({"audit":"usage"})", "ok") == total; }));
+  }
+}
+
+TEST_F(AuditTest, NumberedLinesRunFromAStartToAStopUnderTheReplicasName) {
+  ServerProcess::Options options = options_;
+  options.flags.emplace_back("--replica=east-1");
+  StartWith(options);
+  TokenCaller(kMemberToken).Call("Sign", SignRequestFor("jwt"));
+  ASSERT_EQ(server->Stop(), 0);
+  const std::vector<Json> lines = Lines(R"({"replica":"east-1"})");
+  ASSERT_GT(lines.size(), 2);
+  for (size_t i = 0; i < lines.size(); ++i) EXPECT_EQ(lines[i]["seq"].get<size_t>(), i + 1);
+  EXPECT_EQ(lines.front()["audit"].get<std::string>(), "start");
+  EXPECT_EQ(lines.back()["audit"].get<std::string>(), "stop");
 }
 
 TEST_F(AuditTest, EveryDenialIsWrittenOrCounted) {
@@ -63,11 +91,9 @@ TEST_F(AuditTest, EveryDenialIsWrittenOrCounted) {
   const RawClient stranger = Caller();
   for (int i = 0; i < kCalls; ++i) stranger.Call("GetServerInfo", "");
   ASSERT_EQ(server->Stop(), 0);
-  int denials = Lines(R"({"audit":"denial"})").size();
-  for (const Json& line : Lines(R"({"audit":"denials_suppressed"})")) {
-    denials += line["count"].get<int>();
-  }
-  EXPECT_EQ(denials, kCalls);
+  EXPECT_EQ(
+      Lines(R"({"audit":"denial"})").size() + Sum(R"({"audit":"denials_suppressed"})", "count"),
+      kCalls);
 }
 
 TEST_F(AuditTest, NoSecretReachesALogAMetricOrAnError) {

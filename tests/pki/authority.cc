@@ -55,11 +55,20 @@ void AddAlternativeNames(X509* certificate, const CertificateSpec& spec) {
   CHECK_EQ(X509_add1_ext_i2d(certificate, NID_subject_alt_name, names.get(), 0, 0), 1);
 }
 
+void AddExtension(X509* certificate, int kind, const std::string& value) {
+  if (value.empty()) return;
+  const OpenSslPtr<X509_EXTENSION, X509_EXTENSION_free> extension(
+      X509V3_EXT_conf_nid(nullptr, nullptr, kind, value.c_str()));
+  CHECK(X509_add_ext(certificate, extension.get(), -1));
+}
+
 // Self-signed if `issuer` is null.
 KeyedCertificate Make(const CertificateSpec& spec, bool is_ca, const KeyedCertificate* issuer) {
   static std::atomic<uint64_t> serial = 0;
   KeyedCertificate made;
-  made.key.reset(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
+  made.key.reset(spec.key_kind == "ED25519"
+                     ? EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519")
+                     : EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", spec.key_kind.c_str()));
   made.certificate.reset(X509_new());
   if (issuer == nullptr) issuer = &made;
 
@@ -73,9 +82,8 @@ KeyedCertificate Make(const CertificateSpec& spec, bool is_ca, const KeyedCertif
                                    static_cast<int>(spec.common_name.size()), -1, 0));
   CHECK(X509_set_issuer_name(certificate, X509_get_subject_name(issuer->certificate.get())));
   CHECK(X509_set_pubkey(certificate, made.key.get()));
-  const OpenSslPtr<X509_EXTENSION, X509_EXTENSION_free> constraints(X509V3_EXT_conf_nid(
-      nullptr, nullptr, NID_basic_constraints, is_ca ? "critical,CA:TRUE" : "CA:FALSE"));
-  CHECK(X509_add_ext(certificate, constraints.get(), -1));
+  AddExtension(certificate, NID_basic_constraints, is_ca ? "critical,CA:TRUE" : "CA:FALSE");
+  AddExtension(certificate, NID_ext_key_usage, spec.extended_key_usage);
   AddAlternativeNames(certificate, spec);
   CHECK_GT(X509_sign(certificate, issuer->key.get(), EVP_sha256()), 0);
   return made;
@@ -104,9 +112,12 @@ TestAuthority::TestAuthority(std::shared_ptr<const Signer> signer) : signer_(std
 
 const std::string& TestAuthority::certificate() const { return signer_->root; }
 
-TestAuthority TestAuthority::NewIntermediate(const std::string& name) const {
+TestAuthority TestAuthority::NewIntermediate(const std::string& name,
+                                             const std::string& extended_key_usage) const {
+  CertificateSpec spec = AuthoritySpec(name);
+  spec.extended_key_usage = extended_key_usage;
   auto signer = std::make_shared<Signer>();
-  signer->own = Make(AuthoritySpec(name), /*is_ca=*/true, &signer_->own);
+  signer->own = Make(spec, /*is_ca=*/true, &signer_->own);
   signer->root = signer_->root;
   signer->intermediates = CertificatePem(signer->own) + signer_->intermediates;
   return TestAuthority(std::move(signer));

@@ -22,6 +22,8 @@ struct CertificateSpec {
   std::vector<std::string> ip_addresses;
   absl::Time not_before = absl::Now() - absl::Hours(48);
   absl::Time not_after = absl::Now() + absl::Hours(24);
+  std::string key_kind = "P-256";  // A curve, or ED25519.
+  std::string extended_key_usage;  // As in OpenSSL's configuration, or empty for no limit.
 };
 
 // A certificate authority made at run time, with P-256 keys. Two of them never trust each other,
@@ -33,7 +35,8 @@ class TestAuthority {
   // The root, in PEM.
   const std::string& certificate() const;
 
-  TestAuthority NewIntermediate(const std::string& name) const;
+  TestAuthority NewIntermediate(const std::string& name,
+                                const std::string& extended_key_usage = "") const;
 
   TestCertificate Issue(const CertificateSpec& spec) const;
   // For localhost, 127.0.0.1 and ::1.

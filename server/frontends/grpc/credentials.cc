@@ -65,24 +65,26 @@ class ReflectionGuard final : public Interceptor {
  public:
   class Factory final : public ServerInterceptorFactoryInterface {
    public:
-    explicit Factory(const Gate& gate) : gate_(gate) {}
+    Factory(const Gate& gate, Listener& listener) : gate_(gate), listener_(listener) {}
 
     Interceptor* CreateServerInterceptor(ServerRpcInfo* call) override {
       const bool reflects = call->method() != nullptr &&
                             std::string_view(call->method()).starts_with("/grpc.reflection.");
-      return reflects ? new ReflectionGuard(gate_, *call->server_context()) : nullptr;
+      return reflects ? new ReflectionGuard(gate_, listener_, *call->server_context()) : nullptr;
     }
 
    private:
     const Gate& gate_;
+    Listener& listener_;
   };
 
-  ReflectionGuard(const Gate& gate, grpc::ServerContextBase& context)
-      : gate_(gate), context_(context) {}
+  ReflectionGuard(const Gate& gate, Listener& listener, grpc::ServerContextBase& context)
+      : gate_(gate), listener_(listener), context_(context) {}
 
   void Intercept(InterceptorBatchMethods* step) override {
     if (step->QueryInterceptionHookPoint(InterceptionHookPoints::POST_RECV_INITIAL_METADATA)) {
       Caller caller = {"ServerReflectionInfo", context_.peer(), CredentialsOf(context_)};
+      caller.user = UserOf(caller.peer, gate_, listener_);
       absl::Status status = gate_.Authenticate(caller);
       if (status.ok()) status = gate_.RequireAnyRule(caller);
       if (!status.ok()) {
@@ -96,6 +98,7 @@ class ReflectionGuard final : public Interceptor {
 
  private:
   const Gate& gate_;
+  Listener& listener_;
   grpc::ServerContextBase& context_;
 };
 
@@ -129,10 +132,14 @@ std::string ListenersPeer(std::string_view uri) {
                              {{"%5B", "["}, {"%5D", "]"}, {"%25", "%"}});
 }
 
-void GuardReflection(const Gate& gate, grpc::ServerBuilder& builder) {
-  if (!gate.has_rules()) return;
+std::optional<uid_t> UserOf(std::string_view uri, const Gate& gate, Listener& listener) {
+  return gate.asks_for_user() ? listener.UserOf(ListenersPeer(uri)) : std::nullopt;
+}
+
+void GuardReflection(const Gate& gate, Listener& listener, grpc::ServerBuilder& builder) {
+  if (gate.admits_anyone()) return;
   std::vector<std::unique_ptr<ServerInterceptorFactoryInterface>> factories;
-  factories.push_back(std::make_unique<ReflectionGuard::Factory>(gate));
+  factories.push_back(std::make_unique<ReflectionGuard::Factory>(gate, listener));
   builder.experimental().SetInterceptorCreators(std::move(factories));
 }
 

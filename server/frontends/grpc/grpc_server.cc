@@ -8,14 +8,17 @@
 #include <chrono>
 #include <future>
 #include <limits>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/log/check.h"
+#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "proto/wire_limits.h"
 #include "server/frontends/grpc/credentials.h"
+#include "server/frontends/grpc/handshake_watch.h"
 #include "server/frontends/grpc/health_service.h"
 #include "server/frontends/grpc/signer_service.h"
 #include "server/net/listener.h"
@@ -69,6 +72,29 @@ void Configure(const GrpcOptions& options, grpc::ServerBuilder& builder) {
   for (const auto& [name, value] : arguments) builder.AddChannelArgument(name, value);
 }
 
+// Counts them all, and logs the first few of each ten seconds, since any stranger can cause one.
+class HandshakeFailures {
+ public:
+  explicit HandshakeFailures(Metrics& metrics) : metrics_(&metrics) {}
+
+  void operator()(std::string_view peer, std::string_view cause) {
+    metrics_->RecordFailedHandshake();
+    if (const Time now = Clock().Now(); now >= renewal_) {
+      renewal_ = now + std::chrono::seconds(10);
+      lines_left_ = 10;
+    }
+    if (lines_left_ == 0) return;
+    --lines_left_;
+    LOG(WARNING) << "The TLS handshake with " << peer << " failed: " << cause
+                 << (lines_left_ == 0 ? ". For up to 10 s, others are only counted" : "");
+  }
+
+ private:
+  Metrics* metrics_;
+  Time renewal_;
+  int lines_left_ = 0;
+};
+
 class RunningServer final : public GrpcServer {
  public:
   RunningServer(const GrpcOptions& options, const ServerTls* tls, const Backend& backend,
@@ -76,12 +102,13 @@ class RunningServer final : public GrpcServer {
       : listener_(std::move(listener)),
         credentials_(NewServerCredentials(tls)),
         signer_(NewSignerService(backend, *listener_)) {
+    if (tls != nullptr) handshakes_.emplace(HandshakeFailures(backend.signer.metrics()));
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     Configure(options, builder);
     builder.RegisterService(signer_.get());
     builder.RegisterService(&health_);
-    GuardReflection(backend.signer.gate(), builder);
+    GuardReflection(backend.signer.gate(), *listener_, builder);
     for (int i = 0; i < options.threads; ++i) queues_.push_back(builder.AddCompletionQueue());
     acceptor_ = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials_);
@@ -93,16 +120,13 @@ class RunningServer final : public GrpcServer {
       threads_.emplace_back([&queue] { Call::RunEvents(*queue); });
     }
     health_.Offer(*queues_[0]);  // Only once, so that a burst of probes is taken in turn.
-    listener_->Start([this](int listening, int descriptor) {
-      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
-      connection.listener_fd = listening;
-      connection.fd = descriptor;
-      acceptor_->HandleNewConnection(&connection);
-    });
+    listener_->Start([this](int listening, int descriptor) { Take(listening, descriptor); },
+                     backend.signer.gate().asks_for_user());
   }
 
   const Address& address() const override { return listener_->address(); }
-  void ReportNotServing() override { health_.ReportNotServing(); }
+  void ReportServing(bool serving) override { health_.ReportServing(serving); }
+  void CutOffConnections() override { listener_->CutOffAll(); }
 
   void Shutdown(Duration grace) override {
     listener_->Close();
@@ -119,7 +143,16 @@ class RunningServer final : public GrpcServer {
   }
 
  private:
+  void Take(int listening, int descriptor) {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.listener_fd = listening;
+    connection.fd = descriptor;
+    const auto hand_over = [&] { acceptor_->HandleNewConnection(&connection); };
+    handshakes_ ? handshakes_->Introduce(descriptor, hand_over) : hand_over();
+  }
+
   const std::unique_ptr<Listener> listener_;
+  std::optional<HandshakeWatch> handshakes_;  // With TLS.
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
   const std::unique_ptr<StreamService> signer_;
   HealthService health_;

@@ -37,8 +37,10 @@ class GrpcServer {
 
   // With the port that was bound.
   virtual const Address& address() const = 0;
-  // Health answers NOT_SERVING from now on.
-  virtual void ReportNotServing() = 0;
+  // What health answers from now on.
+  virtual void ReportServing(bool serving) = 0;
+  // Ends every open connection and its calls, so that each client must shake hands again.
+  virtual void CutOffConnections() = 0;
   // Closes the port, gives replies `grace` to be sent, and waits until every call is gone.
   virtual void Shutdown(Duration grace) = 0;
 };

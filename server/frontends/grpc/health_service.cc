@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "server/core/errors.h"
 #include "server/frontends/grpc/signer_service.h"
@@ -130,9 +131,9 @@ HealthService::HealthService() {
       [this] { return new HealthCall(*this, /*watches=*/true); });
 }
 
-void HealthService::ReportNotServing() {
+void HealthService::ReportServing(bool serving) {
   const std::lock_guard lock(mutex_);
-  serving_ = false;
+  if (std::exchange(serving_, serving) == serving) return;
   for (const Crowd* crowd : {&unread_watches_, &read_}) {
     for (HealthCall* call : crowd->calls) call->Update();
   }

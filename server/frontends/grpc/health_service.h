@@ -15,8 +15,8 @@ class HealthService final : public StreamService {
  public:
   HealthService();
 
-  // The answer is NOT_SERVING from now on.
-  void ReportNotServing();
+  // The answer from now on, which starts as SERVING.
+  void ReportServing(bool serving);
 
  private:
   class HealthCall;

@@ -41,15 +41,19 @@ class SignerCall : public Call, public CoreRequest {
 
  private:
   void OnHeaders() final {
+    std::string peer = context().peer();
+    const std::optional<uid_t> user = UserOf(peer, signer().gate(), route_.listener);
     signer().Admit(*this, {.method = route_.method,
                            .credentials = CredentialsOf(context()),
                            .connection = ConnectionOf(context()),
-                           .peer = context().peer(),
+                           .peer = std::move(peer),
+                           .user = user,
                            .deadline = deadline()});
   }
 
   void Read() final {
-    route_.listener.Vouch(ListenersPeer(this->caller().peer));
+    // The listener has vouched for a known user already.
+    if (!this->caller().user) route_.listener.Vouch(ListenersPeer(this->caller().peer));
     StartRead();
   }
 
