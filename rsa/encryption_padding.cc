@@ -93,6 +93,17 @@ FirstNonZero FindFirstNonZeroByte(ByteView bytes) {
   return byte;
 }
 
+// Nearly every label is empty.
+ByteView HashOfLabel(const OaepParameters& parameters, DigestBuffer& buffer) {
+  static const auto kOfNothing = [] {
+    std::array<DigestBuffer, kAllHashes.size()> digests = {};
+    for (const Hash hash : kAllHashes) Digest(hash, ByteView(), digests[static_cast<int>(hash)]);
+    return digests;
+  }();
+  if (!parameters.label.empty()) return Digest(parameters.hash, parameters.label, buffer);
+  return ByteView(kOfNothing[static_cast<int>(parameters.hash)]).first(DigestSize(parameters.hash));
+}
+
 }  // namespace
 
 // block = 00, masked seed, masked (label's hash, 00...00 01 message)
@@ -105,7 +116,7 @@ OaepResult DecodeOaep(const OaepParameters& parameters, std::span<uint8_t> block
   XorWithMgf1(parameters.mgf1_hash, seed, data);
 
   DigestBuffer buffer;
-  const ByteView label_hash = Digest(parameters.hash, parameters.label, buffer);
+  const ByteView label_hash = HashOfLabel(parameters, buffer);
 
   const auto [separator, message_size] = FindFirstNonZeroByte(data.subspan(digest_size));
   const Mask good = Mask::IsZero(block[0]) & Mask::Equal(data.first(digest_size), label_hash) &

@@ -23,7 +23,7 @@ void DigestWith(std::initializer_list<ByteView> parts, DigestBuffer& buffer) {
 }
 
 // XORs the start of `data` with as much of `mask` as fits, and drops that start.
-void Consume(ByteView mask, std::span<uint8_t>& data) {
+[[gnu::always_inline]] inline void Consume(ByteView mask, std::span<uint8_t>& data) {
   const size_t size = std::min(mask.size(), data.size());
   size_t i = 0;
   for (uint64_t word = 0, bits = 0; i + sizeof word <= size; i += sizeof word) {
@@ -36,29 +36,81 @@ void Consume(ByteView mask, std::span<uint8_t>& data) {
   data = data.subspan(size);
 }
 
-// The usual case, where the seed and the counter fit one block. Padding that block once, instead of
-// for each counter, halves the time.
+// SHA-256 on whole blocks, for the paddings. On their short messages, OpenSSL's buffering costs
+// half as much as its compression.
+class ShortSha256 {
+ public:
+  static constexpr size_t kBlock = SHA256_CBLOCK, kTrailer = 9;
+
+  // Pads the message of `size` bytes at the start of zeroed blocks, and returns their size.
+  static size_t Pad(uint8_t* blocks, size_t size) {
+    const size_t padded = (size + kTrailer + kBlock - 1) / kBlock * kBlock;
+    blocks[size] = 0x80;
+    const uint64_t bits = htobe64(8 * size);
+    std::memcpy(blocks + padded - sizeof bits, &bits, sizeof bits);
+    return padded;
+  }
+
+  void Start() { std::memcpy(state_.h, Fresh().h, sizeof state_.h); }
+  void Absorb(const uint8_t* block) { SHA256_Transform(&state_, block); }
+  ByteView Finish() {
+    for (SHA_LONG& word : state_.h) word = htobe32(word);
+    return {reinterpret_cast<const uint8_t*>(state_.h), sizeof state_.h};
+  }
+
+ private:
+  static const SHA256_CTX& Fresh() {
+    static const SHA256_CTX kFresh = [] {
+      SHA256_CTX state;
+      SHA256_Init(&state);
+      return state;
+    }();
+    return kFresh;
+  }
+
+  SHA256_CTX state_;
+};
+
+void Sha256Digest(std::initializer_list<ByteView> parts, DigestBuffer& buffer) {
+  std::array<uint8_t, 4 * ShortSha256::kBlock> blocks = {};
+  size_t size = 0;
+  for (const ByteView part : parts) size += part.size();
+  if (size + ShortSha256::kTrailer > blocks.size()) {
+    return DigestWith<SHA256_CTX, SHA256_Init, SHA256_Update, SHA256_Final>(parts, buffer);
+  }
+  uint8_t* end = blocks.data();
+  for (const ByteView part : parts) end = std::ranges::copy(part, end).out;
+  const size_t padded = ShortSha256::Pad(blocks.data(), size);
+  ShortSha256 hash;
+  hash.Start();
+  for (size_t i = 0; i < padded; i += ShortSha256::kBlock) hash.Absorb(&blocks[i]);
+  std::ranges::copy(hash.Finish(), buffer.begin());
+  Wipe(&hash, sizeof hash);
+  Wipe(blocks.data(), padded);
+}
+
+// The usual case, where the seed and the counter fit one block. Several blocks are made ready and
+// then compressed back to back, so that the processor overlaps them.
 void XorWithMgf1Sha256(std::span<const uint8_t, SHA256_DIGEST_LENGTH> seed,
                        std::span<uint8_t> data) {
-  struct {
-    std::array<uint8_t, SHA256_DIGEST_LENGTH> seed;
-    std::array<uint8_t, 4> counter;
-    std::array<uint8_t, 20> padding = {0x80};
-    std::array<uint8_t, 8> bits = BigEndian(uint64_t{8 * (sizeof seed + sizeof counter)});
-  } block;
-  static_assert(sizeof block == SHA256_CBLOCK);
-  std::ranges::copy(seed, block.seed.begin());
-  SHA256_CTX fresh, state;
-  SHA256_Init(&fresh);
-  for (uint32_t counter = 0; !data.empty(); ++counter) {
-    block.counter = BigEndian(counter);
-    std::ranges::copy(fresh.h, state.h);
-    SHA256_Transform(&state, reinterpret_cast<const uint8_t*>(&block));
-    for (SHA_LONG& word : state.h) word = htobe32(word);
-    Consume({reinterpret_cast<const uint8_t*>(state.h), sizeof state.h}, data);
+  constexpr size_t kTogether = 8;
+  alignas(64) uint8_t blocks[kTogether][ShortSha256::kBlock];
+  ShortSha256 hashes[kTogether];
+  for (uint32_t counter = 0; !data.empty();) {
+    const size_t count = std::min(kTogether, (data.size() + seed.size() - 1) / seed.size());
+    for (size_t i = 0; i < count; ++i) {
+      const uint32_t big_endian = htobe32(counter++);
+      std::memcpy(blocks[i], seed.data(), seed.size());
+      std::memset(blocks[i] + seed.size(), 0, ShortSha256::kBlock - seed.size());
+      std::memcpy(blocks[i] + seed.size(), &big_endian, sizeof big_endian);
+      ShortSha256::Pad(blocks[i], seed.size() + sizeof big_endian);
+      hashes[i].Start();
+    }
+    for (size_t i = 0; i < count; ++i) hashes[i].Absorb(blocks[i]);
+    for (size_t i = 0; i < count; ++i) Consume(hashes[i].Finish(), data);
   }
-  Wipe(&block, sizeof block);
-  Wipe(&state, sizeof state);
+  Wipe(blocks, sizeof blocks);
+  Wipe(hashes, sizeof hashes);
 }
 
 void StartHmacHalf(ByteView key, uint8_t pad, SHA256_CTX& state) {
@@ -81,7 +133,7 @@ ByteView Digest(Hash hash, std::initializer_list<ByteView> parts, DigestBuffer& 
       DigestWith<SHA256_CTX, SHA224_Init, SHA224_Update, SHA224_Final>(parts, buffer);
       break;
     case Hash::kSha256:
-      DigestWith<SHA256_CTX, SHA256_Init, SHA256_Update, SHA256_Final>(parts, buffer);
+      Sha256Digest(parts, buffer);
       break;
     case Hash::kSha384:
       DigestWith<SHA512_CTX, SHA384_Init, SHA384_Update, SHA384_Final>(parts, buffer);

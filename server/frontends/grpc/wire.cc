@@ -172,10 +172,14 @@ v1::SignResult FailedResult(const absl::Status& status) {
   return result;
 }
 
+[[gnu::cold, gnu::noinline]] size_t FailedSize(const absl::Status& status) {
+  return FailedResult(status).ByteSizeLong();
+}
+
 // What an item adds to a batch's reply.
-size_t BatchedSize(const ItemResult& result, size_t output_size) {
+inline size_t BatchedSize(const ItemResult& result, size_t output_size) {
   return DelimitedSize(result.status.ok() ? ResponseSize(output_size, result.key_version)
-                                          : FailedResult(result.status).ByteSizeLong());
+                                          : FailedSize(result.status));
 }
 
 }  // namespace

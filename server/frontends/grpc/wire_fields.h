@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/secret_bytes.h"
 
@@ -27,7 +28,12 @@ struct Field {
 
 // These take from the front of `in`, and say whether it was well formed.
 
-inline bool TakeVarint(ByteView& in, size_t max_bytes, uint64_t& value) {
+[[gnu::always_inline]] inline bool TakeVarint(ByteView& in, size_t max_bytes, uint64_t& value) {
+  if (!in.empty() && in[0] < 0x80) [[likely]] {
+    value = in[0];
+    in = in.subspan(1);
+    return true;
+  }
   value = 0;
   for (size_t i = 0; i < max_bytes && i < in.size(); ++i) {
     value |= uint64_t{in[i] & 0x7fU} << (7 * i);
@@ -46,9 +52,10 @@ inline bool TakeBytes(ByteView& in, uint64_t size, ByteView& bytes) {
   return true;
 }
 
-bool SkipGroup(ByteView& in, uint32_t start_tag, int depth_left);
+// Gives what follows the group.
+std::optional<ByteView> SkipGroup(ByteView in, uint32_t start_tag, int depth_left);
 
-inline bool TakeField(ByteView& in, int depth_left, Field& field) {
+[[gnu::always_inline]] inline bool TakeField(ByteView& in, int depth_left, Field& field) {
   constexpr size_t kBytesOf32Bits = 5, kBytesOf64Bits = 10;
   uint64_t value = 0;
   if (!TakeVarint(in, kBytesOf32Bits, value)) return false;
@@ -63,8 +70,11 @@ inline bool TakeField(ByteView& in, int depth_left, Field& field) {
       return TakeBytes(in, 8, field.bytes);
     case kFixed32:
       return TakeBytes(in, 4, field.bytes);
-    case kStartGroup:
-      return SkipGroup(in, field.tag, depth_left);
+    case kStartGroup: {
+      const std::optional<ByteView> rest = SkipGroup(in, field.tag, depth_left);
+      in = rest.value_or(in);
+      return rest.has_value();
+    }
     case kEndGroup:
       return true;
     default:
@@ -72,11 +82,14 @@ inline bool TakeField(ByteView& in, int depth_left, Field& field) {
   }
 }
 
-[[gnu::cold]] inline bool SkipGroup(ByteView& in, uint32_t start_tag, int depth_left) {
+[[gnu::cold]] inline std::optional<ByteView> SkipGroup(ByteView in, uint32_t start_tag,
+                                                       int depth_left) {
   for (Field field; depth_left > 0 && TakeField(in, depth_left - 1, field);) {
-    if ((field.tag & 7) == kEndGroup) return field.tag >> 3 == start_tag >> 3;
+    if ((field.tag & 7) != kEndGroup) continue;
+    if (field.tag >> 3 == start_tag >> 3) return in;
+    break;
   }
-  return false;
+  return std::nullopt;
 }
 
 }  // namespace wire_internal
