@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/key_memory.h"
+
 namespace stampede {
 
 using Bytes = std::vector<uint8_t>;
@@ -47,11 +49,8 @@ struct WipingAllocator {
   template <class U>
   explicit WipingAllocator(const WipingAllocator<U>& /*other*/) {}
 
-  T* allocate(size_t count) { return std::allocator<T>().allocate(count); }
-  void deallocate(T* memory, size_t count) {
-    Wipe(memory, count * sizeof(T));
-    std::allocator<T>().deallocate(memory, count);
-  }
+  T* allocate(size_t count) { return static_cast<T*>(AllocateSecret(count * sizeof(T))); }
+  void deallocate(T* memory, size_t count) { FreeSecret(memory, count * sizeof(T)); }
   bool operator==(const WipingAllocator&) const = default;
 };
 

@@ -16,14 +16,21 @@
 
 namespace stampede {
 
+template <class T>
+constexpr std::array<T, kSizeClasses> ForEachClass(T value) {
+  std::array<T, kSizeClasses> values = {};
+  values.fill(value);
+  return values;
+}
+
 struct BatchLimits {
   std::array<int, kSizeClasses> batch_size = {};  // Positive for each class that is pushed.
   Duration max_delay = {};
   // The queue is full at this load, to which each waiting block adds its class's `block_load`.
   int capacity = 0;
-  std::array<int, kSizeClasses> block_load = {1, 1, 1, 1};
+  std::array<int, kSizeClasses> block_load = ForEachClass(1);
   // The engines' time for a block, in any one unit.
-  std::array<int64_t, kSizeClasses> block_time = {1, 1, 1, 1};
+  std::array<int64_t, kSizeClasses> block_time = ForEachClass<int64_t>(1);
 };
 
 // Why a batch left the queue.

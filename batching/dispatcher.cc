@@ -13,6 +13,7 @@ namespace stampede {
 namespace {
 
 constexpr Duration kDefaultGpuDelay = std::chrono::microseconds(200);
+constexpr Duration kPause = std::chrono::milliseconds(2);
 // The default queue holds a quarter of a second of work, up to a size that bounds its memory.
 constexpr int kQueuesPerSecond = 4;
 constexpr int64_t kLargestDefaultQueue = 1 << 17;
@@ -107,17 +108,31 @@ bool Dispatcher::HasRoom(CallerId caller) const {
 
 Intake Dispatcher::Submit(Job& job) {
   CHECK_GT(job.pending(), 0);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   if (intake_ != Intake::kOpen) return intake_;
-  const bool trickle = Trickles(job);
+  const bool trickle = Trickles(job), here = trickle && RunsAtOnce(job);
   for (int c = 0; c < kSizeClasses; ++c) {
     const Slice slice = {&job, job.blocks(static_cast<SizeClass>(c))};
     if (slice.blocks.empty()) continue;
     EngineQueue& queue = QueueOf(trickle ? EngineKind::kCpu : homes_[c]);
     queue.queue().Push(static_cast<SizeClass>(c), slice);
-    queue.Wake();
+    if (!here) queue.Wake();
+  }
+  if (here) {
+    std::vector<Operation> operations;
+    Serve(EngineSet::kCpuIndex, cpu_.TakeAtOnce(), operations, lock);
   }
   return Intake::kOpen;
+}
+
+// After a pause every other core is asleep and its caches cold. The pause also shows that no calls
+// are waiting for the submitter's thread.
+bool Dispatcher::RunsAtOnce(Job& job) const {
+  static const bool kX = getenv("X_INLINE");
+  if (!kX || job.size() > 1 || !gpu_.idle() || !cpu_.idle()) return false;
+  const bool brief =
+      !job.blocks(SizeClass::kRsa2048).empty() || !job.blocks(SizeClass::kThreeOf683).empty();
+  return brief && clock_.Now() - idle_since_ >= kPause;
 }
 
 bool Dispatcher::Trickles(const Job& job) const {
@@ -152,38 +167,50 @@ int Dispatcher::BlocksThatFill(SizeClass size_class) const {
 
 void Dispatcher::Feed(int engine_index) {
   EngineQueue& queue = QueueOf(EngineSet::KindOf(engine_index));
-  RunWindow& window = windows_[engine_index];
   std::vector<Operation> operations;
-  std::vector<Job*> done;
   std::unique_lock lock(mutex_);
   while (const std::optional<Batch> batch = queue.Take(lock)) {
-    const EngineCapacity capacity = engines_[engine_index].capacity(batch->size_class);
-    window.Enter(capacity, batch->size);
-    lock.unlock();
-    if (!batch->expired.empty() || !batch->cancelled.empty()) {
-      observer_.OnDropped(CountBlocks(batch->expired), CountBlocks(batch->cancelled));
-    }
-    const Verdict verdict = batch->size > 0 ? Run(engine_index, *batch, operations) : Verdict{};
+    Serve(engine_index, *batch, operations, lock);
+    lock.lock();
+    windows_[engine_index].AwaitRoom(lock);
+  }
+}
 
-    lock.lock();
-    done.clear();
-    Conclude(*batch, verdict, done);
-    queue.Done();
-    window.Leave(capacity, batch->size);
-    const bool idle = gpu_.idle() && cpu_.idle();
-    if (idle) went_idle_.notify_all();
-    // Waking another thread would be much of a lone call's latency, on an idle host or on one
-    // that the GPUs' backlog keeps busy, and others can feed the engine.
-    const bool lone = done.size() == 1 && done[0]->size() == 1 && queue.idle_threads() > 1 &&
-                      (idle || (&queue == &cpu_ && gpu_.queue().has_full_batch()));
-    lock.unlock();
-    if (lone) {
-      done[0]->Complete();
-    } else {
-      completions_.Post(done);
-    }
-    lock.lock();
-    window.AwaitRoom(lock);
+void Dispatcher::Serve(int engine_index, const Batch& batch, std::vector<Operation>& operations,
+                       std::unique_lock<std::mutex>& lock) {
+  EngineQueue& queue = QueueOf(EngineSet::KindOf(engine_index));
+  RunWindow& window = windows_[engine_index];
+  const EngineCapacity capacity = engines_[engine_index].capacity(batch.size_class);
+  window.Enter(capacity, batch.size);
+  lock.unlock();
+  if (!batch.expired.empty() || !batch.cancelled.empty()) {
+    observer_.OnDropped(CountBlocks(batch.expired), CountBlocks(batch.cancelled));
+  }
+  const Verdict verdict = batch.size > 0 ? Run(engine_index, batch, operations) : Verdict{};
+
+  std::vector<Job*> done;
+  done.reserve(batch.slices.size());
+  lock.lock();
+  Conclude(batch, verdict, done);
+  queue.Done();
+  window.Leave(capacity, batch.size);
+  const bool idle = gpu_.idle() && cpu_.idle();
+  if (idle) {
+    idle_since_ = clock_.Now();
+    went_idle_.notify_all();
+  }
+  // Waking another thread would be much of a lone call's latency, on an idle host or on one
+  // that the GPUs' backlog keeps busy, and others can feed the engine.
+  const bool lone = done.size() == 1 && done[0]->size() == 1 && queue.idle_threads() > 1 &&
+                    (idle || (&queue == &cpu_ && gpu_.queue().has_full_batch()));
+  static const bool kX = getenv("X_SELF");
+  const bool self =
+      kX && &queue == &gpu_ && done.size() <= 4 && queue.threads() - queue.idle_threads() >= 6;
+  lock.unlock();
+  if (lone || self) {
+    for (Job* job : done) job->Complete();
+  } else {
+    completions_.Post(done);
   }
 }
 
@@ -193,8 +220,8 @@ Dispatcher::Verdict Dispatcher::Run(int engine_index, const Batch& batch,
   for (const Slice& slice : batch.slices) {
     for (const Block& block : slice.blocks) {
       operations.push_back({.key = block.key->resident(engine_index),
-                            .input = block.input().data(),
-                            .output = block.output().data(),
+                            .input = block.data,
+                            .output = block.data,
                             .way = block.retried ? Way::kIndependent : Way::kFastest});
     }
   }
@@ -223,7 +250,6 @@ Dispatcher::Verdict Dispatcher::Run(int engine_index, const Batch& batch,
       block.verified = (operation++)->verified;
       if (block.verified) continue;
       ++report.failed_checks;
-      Wipe(block.output().data(), block.size);  // One wrong CRT result gives the key away.
       if (std::exchange(block.retried, true)) continue;
       finish_before(&block);
       finished_from = &block + 1;

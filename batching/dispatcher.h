@@ -84,12 +84,17 @@ class Dispatcher {
 
   // An engine thread's life.
   void Feed(int engine_index);
+  // Runs a batch that has been taken, and lets go of `lock`.
+  void Serve(int engine_index, const Batch& batch, std::vector<Operation>& operations,
+             std::unique_lock<std::mutex>& lock);
   Verdict Run(int engine_index, const Batch& batch, std::vector<Operation>& operations);
   // Notes a batch with a failed check, and says whether that was one too many.
   bool KeepsFailing(int engine_index);
   Verdict Lose(int engine_index, const absl::Status& cause, const Batch& batch);
 
-  bool Trickles(const Job& job) const;  // Holds `mutex_`.
+  // These two hold `mutex_`.
+  bool Trickles(const Job& job) const;
+  bool RunsAtOnce(Job& job) const;
   // These hold `mutex_`, and add the jobs that they finish to `done`.
   void Conclude(const Batch& batch, const Verdict& verdict, std::vector<Job*>& done);
   void AbortQueued(std::vector<Job*>& done);
@@ -105,6 +110,7 @@ class Dispatcher {
   mutable std::mutex mutex_;
   EngineQueue gpu_, cpu_;
   bool aborting_ = false;
+  Time idle_since_ = clock_.Now();
   std::vector<RunWindow> windows_;   // By engine.
   std::vector<FaultRecord> faults_;  // By engine.
   std::condition_variable went_idle_;

@@ -44,8 +44,8 @@ struct TestJob {
     job.Reserve(keys.size(), keys.size() * kMaxModulusSize);
     for (const KeyHandle* key : keys) {
       blocks.push_back(&job.Add(*key));
-      std::ranges::fill(blocks.back()->input(), blocks.size());
-      blocks.back()->input().front() = 0;  // Below the modulus.
+      std::ranges::fill(blocks.back()->bytes(), blocks.size());
+      blocks.back()->bytes().front() = 0;  // Below the modulus.
     }
   }
 
@@ -55,7 +55,7 @@ struct TestJob {
     std::vector<EngineKind> engines;
     for (const Block* block : blocks) {
       EXPECT_TRUE(block->verified);
-      EXPECT_TRUE(std::ranges::equal(block->output(), block->input()));
+      EXPECT_EQ(block->bytes().back(), static_cast<uint8_t>(engines.size() + 1));
       engines.push_back(block->engine);
     }
     return engines;
@@ -338,14 +338,13 @@ TEST_F(DispatcherTest, FailedCheckIsCountedAndRedoneOnTheCpu) {
   EXPECT_THAT(cpu->ways(), ElementsAre(Way::kIndependent, Way::kIndependent, Way::kIndependent));
 }
 
-TEST_F(DispatcherTest, BlockThatFailsTwiceIsWipedAndFailsAlone) {
+TEST_F(DispatcherTest, BlockThatFailsTwiceFailsAlone) {
   Start({.max_batch_delay = 0s});
   gpus[0]->FailChecksOf(1);
   cpu->FailChecksOf(1);
   TestJob& job = Submit(Keys(2, small));
   EXPECT_EQ(job.outcome.get(), JobOutcome::kRan);
   EXPECT_FALSE(job.blocks[0]->verified);
-  EXPECT_THAT(job.blocks[0]->output(), Each(0));
   EXPECT_TRUE(job.blocks[1]->verified);
   EXPECT_EQ(counts.failed_checks, 2);
 }

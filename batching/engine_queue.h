@@ -40,6 +40,11 @@ class EngineQueue {
   // Blocks until a batch is ready, and counts the thread as running until it calls Done. Gives
   // nullopt after Close.
   std::optional<Batch> Take(std::unique_lock<std::mutex>& lock);
+  // The same for a thread that is not the engine's, from a queue that is not empty.
+  Batch TakeAtOnce() {
+    ++running_;
+    return queue_.PopReady(queue_.size(), /*at_once=*/true).value();
+  }
   void Done() { --running_; }
 
   void Close();

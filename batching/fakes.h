@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -64,8 +65,8 @@ class FakeEngine final : public Engine {
       const ByteView input(operation.input, key.modulus.size());
       CHECK(std::ranges::lexicographical_compare(input, key.modulus));
       ways_.push_back(operation.way);
-      std::ranges::copy(input, operation.output);
       operation.verified = input.back() != faulty_last_byte_;
+      if (operation.verified) std::memmove(operation.output, input.data(), input.size());
     }
     return absl::OkStatus();
   }
@@ -73,7 +74,7 @@ class FakeEngine final : public Engine {
   // Between these, Run starts but does not end.
   void Hold() { Set(held_, true); }
   void Release() { Set(held_, false); }
-  // Inputs that end in this byte fail their check, and leave their output behind.
+  // Inputs that end in this byte fail their check.
   void FailChecksOf(int last_byte) { Set(faulty_last_byte_, last_byte); }
   void Lose() { Set(status_, absl::InternalError("fell off the bus")); }
 

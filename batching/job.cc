@@ -15,16 +15,16 @@ Job::Job(CallerId caller, Time deadline, Cancelled cancelled, Completion complet
 void Job::Reserve(int blocks, size_t bytes) {
   CHECK_EQ(reserved_blocks_, 0);
   reserved_blocks_ = blocks;
-  buffer_.resize(2 * bytes);
+  buffer_.resize(bytes);
 }
 
 Block& Job::Add(const KeyHandle& key) {
   const uint32_t size = key.size();
-  CHECK(pending_ < reserved_blocks_ && used_bytes_ + 2 * size <= buffer_.size());
+  CHECK(pending_ < reserved_blocks_ && used_bytes_ + size <= buffer_.size());
   auto& blocks = blocks_[static_cast<int>(key.size_class())];
   if (blocks.empty()) blocks.reserve(reserved_blocks_ - pending_);
   blocks.push_back({.key = &key, .data = &buffer_[used_bytes_], .size = size});
-  used_bytes_ += 2 * size;
+  used_bytes_ += size;
   ++pending_;
   return blocks.back();
 }

@@ -17,13 +17,13 @@ namespace stampede {
 
 // One private operation of a job.
 struct Block {
-  std::span<uint8_t> input() const { return {data, size}; }
-  std::span<uint8_t> output() const { return {data + size, size}; }
+  // The input, until the result takes its place.
+  std::span<uint8_t> bytes() const { return {data, size}; }
 
   const KeyHandle* key = nullptr;
   uint8_t* data = nullptr;
   uint32_t size = 0;                     // The modulus's length.
-  bool verified = false;                 // Otherwise output() is not a result.
+  bool verified = false;                 // Whether bytes() is the result.
   bool retried = false;                  // Its first check failed.
   EngineKind engine = EngineKind::kCpu;  // The last to run it.
 };

@@ -24,11 +24,12 @@ namespace {
 
 constexpr uint64_t kExponent = 65537;
 
+// Its top three bits are set, so that the lengths of up to five add up in their product.
 Bytes RandomPrime(int bits) {
   const BigNum prime = NewBigNum();
   do {
     CHECK(BN_generate_prime_ex(prime.get(), bits, /*safe=*/0, nullptr, nullptr, nullptr));
-  } while (BN_mod_word(prime.get(), kExponent) == 1);
+  } while (BN_mod_word(prime.get(), kExponent) == 1 || !BN_is_bit_set(prime.get(), bits - 3));
   return ToBytes(prime.get());
 }
 
@@ -40,22 +41,25 @@ absl::Status Write(const std::filesystem::path& path, std::string_view text) {
 
 }  // namespace
 
-Keys MakeInsecureKeys(int bits, int count) {
+Keys MakeInsecureKeys(int bits, int primes, int count) {
+  // A key's first two primes are a pair from one pool, and all keys have the same others.
   std::vector<std::pair<size_t, size_t>> pairs;
   for (size_t i = 1; std::ssize(pairs) < count; ++i) {
     for (size_t j = 0; j < i && std::ssize(pairs) < count; ++j) pairs.emplace_back(i, j);
   }
-  std::vector<Bytes> primes(pairs.back().first + 1);
-  CHECK_OK(TryInParallel(primes.size(), UsableCores(), [&](size_t i) {
-    primes[i] = RandomPrime(bits / 2);
-    return absl::OkStatus();
-  }));
+  const int pair_bits = (bits + primes - 1) / primes;
+  std::vector<Bytes> pool(pairs.back().first + 1), others;
+  InParallel(pool.size(), UsableCores(), [&](size_t i) { pool[i] = RandomPrime(pair_bits); });
+  for (int left = bits - 2 * pair_bits, more = primes - 2; more > 0; --more) {
+    others.push_back(RandomPrime(left / more));
+    left -= left / more;
+  }
   Keys keys(count);
-  CHECK_OK(TryInParallel(keys.size(), UsableCores(), [&](size_t i) {
-    auto key = DeriveKeyVarTime(primes[pairs[i].first], primes[pairs[i].second], kExponent);
-    if (key.ok()) keys[i] = *key;
-    return key.status();
-  }));
+  InParallel(keys.size(), UsableCores(), [&](size_t i) {
+    std::vector<Bytes> own = {pool[pairs[i].first], pool[pairs[i].second]};
+    own.insert(own.end(), others.begin(), others.end());
+    keys[i] = DeriveKeyVarTime(own, kExponent).value();
+  });
   return keys;
 }
 
@@ -64,8 +68,10 @@ absl::Status WriteKeys(const Keys& keys, const std::filesystem::path& folder, bo
   std::filesystem::create_directories(folder, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot create " + folder.string());
   return TryInParallel(keys.size(), UsableCores(), [&](size_t i) {
+    const int primes = keys[i]->primes();
     const std::string name =
-        absl::StrCat("insecure-", decrypt ? "decrypt-" : "", keys[i]->public_key().bits(), "-", i);
+        absl::StrCat("insecure-", decrypt ? "decrypt-" : "", keys[i]->public_key().bits(),
+                     primes > 2 ? absl::StrCat("x", primes) : "", "-", i);
     const SecretBytes pem = ToPem(*keys[i]);
     absl::Status status =
         Write(folder / (name + ".pem"), {reinterpret_cast<const char*>(pem.data()), pem.size()});

@@ -13,8 +13,8 @@ using Keys = std::vector<std::shared_ptr<const PrivateKey>>;
 
 // `count` different keys of `bits` bits, made in seconds by pairing a few primes every way. Keys
 // that share a prime give each other away, so these are for benchmarks only.
-// Requires: bits is even and within the limits of a key.
-Keys MakeInsecureKeys(int bits, int count);
+// Requires: bits is even, and both it and `primes` are within the limits of a key.
+Keys MakeInsecureKeys(int bits, int primes, int count);
 
 // Writes key files whose names start with "insecure-" into `folder`, with policies if they are to
 // decrypt.

@@ -1,5 +1,4 @@
 #include <CLI/CLI.hpp>
-#include <algorithm>
 #include <iostream>
 #include <string>
 #include <vector>
@@ -35,6 +34,9 @@ int Main(int argc, char** argv) {
   app.add_option("--bits", options.bits, "Key sizes")
       ->check(CLI::Range(2048, 8192) & even)
       ->capture_default_str();
+  app.add_option("--primes", options.primes, "How many primes a key has")
+      ->check(CLI::Range(2, 5))
+      ->capture_default_str();
   app.add_option("--keys", options.key_counts, "How many keys the items are drawn from")
       ->check(CLI::Range(1, 100'000))
       ->capture_default_str();
@@ -53,7 +55,8 @@ int Main(int argc, char** argv) {
   app.add_flag("--decrypt", decrypt, "Write keys that decrypt")->needs(write);
   app.add_flag("--experiments", experiments,
                "Time bare modular products, as the publications do, instead of the engines")
-      ->excludes(write, "--engine", "--arithmetic", "--bits", "--keys", "--batch", "--in-flight");
+      ->excludes(write, "--engine", "--arithmetic", "--bits", "--primes", "--keys", "--batch",
+                 "--in-flight");
   CLI11_PARSE(app, argc, argv);
 
   absl::Status status;
@@ -62,10 +65,8 @@ int Main(int argc, char** argv) {
   } else if (key_folder.empty()) {
     status = Sweep(options, std::cout);
   } else {
-    for (const int bits : options.bits) {
-      const Keys keys = MakeInsecureKeys(bits, std::ranges::max(options.key_counts));
-      status.Update(WriteKeys(keys, key_folder, decrypt));
-    }
+    status = ForEachKeySize(options,
+                            [&](const Keys& keys) { return WriteKeys(keys, key_folder, decrypt); });
   }
   if (!status.ok()) std::cerr << "stampede-bench: " << status.message() << "\n";
   return status.ok() ? 0 : 1;

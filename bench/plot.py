@@ -28,7 +28,7 @@ def new_axes(x_label: str, y_label: str) -> Axes:
 
 def throughput_by_batch_size(batches: list[Row], engines: list[Row]) -> Axes:
     axes = new_axes(f"Items in a batch, {batches[0]['in_flight']} batches at once", "Operations/s")
-    for peer in (row for row in engines if row["engine"] == "openssl"):
+    for peer in (row for row in engines if row["engine"] == "openssl" and row["primes"] == 2):
         rows = [row for row in batches if row["bits"] == peer["bits"]]
         (line,) = axes.loglog(
             [row["batch_size"] for row in rows],

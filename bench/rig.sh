@@ -25,13 +25,22 @@ EOF
 done
 caller=first
 
+# usage: use_tls true|false. Whether the servers and loads that start next have TLS and access rules.
+use_tls() {
+  tls=$1 server_flags=()
+  if $tls; then
+    server_flags=(--access "$work/access.yaml" --tls-cert "$work/server.crt"
+      --tls-key "$work/server.key" --tls-client-ca "$work/ca.crt")
+  fi
+}
+use_tls true
+
 # usage: start_server FLAG... Sets `server` to its process, `grpc` and `http` to its addresses, and
 # `start_seconds` to how long it took.
 start_server() {
   local began=${EPOCHREALTIME/./}
   : >"$work/server.log"
-  stampede-server --listen 127.0.0.1:0 --http-listen 127.0.0.1:0 --access "$work/access.yaml" \
-    --tls-cert "$work/server.crt" --tls-key "$work/server.key" --tls-client-ca "$work/ca.crt" \
+  "${program:-stampede-server}" --listen 127.0.0.1:0 --http-listen 127.0.0.1:0 "${server_flags[@]}" \
     "$@" >"$work/audit.log" 2>"$work/server.log" &
   server=$!
   for _ in {1..1200}; do
@@ -54,6 +63,7 @@ stop_server() {
 
 # usage: become_load FLAG... Replaces this shell with `stampede load`, as the identity `caller`.
 become_load() {
+  $tls || exec stampede load --server "$grpc" "$@"
   exec stampede load --server "$grpc" --tls-ca "$work/ca.crt" --tls-cert "$work/$caller.crt" \
     --tls-key "$work/$caller.key" "$@"
 }
@@ -65,6 +75,19 @@ row() {
   report=$(become_load --json --warmup "${warmup:-1}" --duration "${seconds:?}" "${@:2}" \
     2>"$work/$1.log") || [[ -n $report ]] || { tail -n 1 "$work/$1.log" >&2 && return 1; }
   tr -d '\n' <<<"$report" | sed "s/^{/{\"row\": \"$1\",/; s/  */ /g; s/\$/\n/"
+}
+
+# usage: costed_row NAME LOAD FLAG... The same, with the server's processor time for an item, and
+# the card's power near the run's end.
+costed_row() {
+  local ticks items line
+  ticks=$(cpu_ticks) items=$(metric operations_total)
+  (sleep "$((${seconds%.*} - 1))" && gpu_query power.draw >"$work/watts") &
+  line=$(row "$@")
+  wait $!
+  ticks=$(($(cpu_ticks) - ticks)) items=$(($(metric operations_total) - items))
+  echo "${line%\}*}, \"cpu_ns_per_item\": $((ticks * 1000000000 / $(getconf CLK_TCK) / items))," \
+    "\"gpu_watts\": $(<"$work/watts")}"
 }
 
 # usage: server_row NAME. Prints a line of JSON on the server's state.
@@ -86,6 +109,8 @@ metric() {
 
 # usage: host_mib VmRSS|VmHWM
 host_mib() { awk -v field="$1:" '$1 == field { printf "%.0f\n", $2 / 1024 }' "/proc/$server/status"; }
-gpu_mib() {
-  nvidia-smi --id=0 --query-gpu=memory.used --format=csv,noheader,nounits 2>/dev/null || echo null
+cpu_ticks() { awk '{ print $14 + $15 }' "/proc/$server/stat"; }
+gpu_query() {
+  nvidia-smi --id=0 --query-gpu="$1" --format=csv,noheader,nounits 2>/dev/null || echo null
 }
+gpu_mib() { gpu_query memory.used; }

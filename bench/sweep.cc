@@ -83,29 +83,30 @@ class Printer {
  public:
   Printer(bool json, std::ostream& out) : json_(json), out_(out) {
     if (json_) return;
-    out_ << absl::StrFormat("%-8s %-13s %5s %6s %6s %7s %12s %9s  %s\n", "engine", "arithmetic",
-                            "bits", "keys", "batch", "at once", "operations/s", "ms/batch",
-                            "device");
+    out_ << absl::StrFormat("%-8s %-16s %5s %6s %6s %6s %7s %12s %9s  %s\n", "engine", "arithmetic",
+                            "bits", "primes", "keys", "batch", "at once", "operations/s",
+                            "ms/batch", "device");
   }
 
-  absl::Status Print(const EngineInfo& engine, int bits, int keys,
+  absl::Status Print(const EngineInfo& engine, const PrivateKey& key, int keys,
                      const absl::StatusOr<Measurement>& result) {
     if (!result.ok()) return result.status();
     if (json_) {
       out_ << nlohmann::ordered_json{{"engine", engine.kind},
                                      {"arithmetic", engine.arithmetic},
                                      {"device", engine.device},
-                                     {"bits", bits},
+                                     {"bits", key.public_key().bits()},
+                                     {"primes", key.primes()},
                                      {"keys", keys},
                                      {"batch_size", result->batch_size},
                                      {"in_flight", result->in_flight},
                                      {"operations_per_second", result->operations_per_second},
                                      {"median_batch_ms", result->median_batch_ms}};
     } else {
-      out_ << absl::StrFormat("%-8s %-13s %5d %6d %6d %7d %12.0f %9.2f  %s", engine.kind,
-                              engine.arithmetic, bits, keys, result->batch_size, result->in_flight,
-                              result->operations_per_second, result->median_batch_ms,
-                              engine.device);
+      out_ << absl::StrFormat("%-8s %-16s %5d %6d %6d %6d %7d %12.0f %9.2f  %s", engine.kind,
+                              engine.arithmetic, key.public_key().bits(), key.primes(), keys,
+                              result->batch_size, result->in_flight, result->operations_per_second,
+                              result->median_batch_ms, engine.device);
     }
     out_ << '\n' << std::flush;
     return absl::OkStatus();
@@ -124,7 +125,7 @@ absl::Status SweepEngine(Engine& engine, const Keys& all_keys, const SweepOption
     const Keys keys(all_keys.begin(), all_keys.begin() + count);
     for (const int batch_size : gpu ? options.batch_sizes : std::vector{0}) {
       absl::Status status =
-          printer.Print(engine.info(), keys[0]->public_key().bits(), count,
+          printer.Print(engine.info(), *keys[0], count,
                         MeasureEngine(engine, keys, batch_size, gpu ? options.in_flight : 0,
                                       Seconds(options.seconds)));
       if (!status.ok()) return status;
@@ -135,6 +136,22 @@ absl::Status SweepEngine(Engine& engine, const Keys& all_keys, const SweepOption
 
 }  // namespace
 
+absl::Status ForEachKeySize(const SweepOptions& options,
+                            absl::FunctionRef<absl::Status(const Keys&)> body) {
+  for (const int bits : options.bits) {
+    for (const int primes : options.primes) {
+      if (primes > MostPrimes(bits)) {
+        std::cerr << "Skipping " << primes << " primes: too many for " << bits << " bits\n";
+        continue;
+      }
+      absl::Status status =
+          body(MakeInsecureKeys(bits, primes, std::ranges::max(options.key_counts)));
+      if (!status.ok()) return status;
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Sweep(const SweepOptions& options, std::ostream& out) {
   const absl::StatusOr<Engines> engines = CreateEngines(options);
   if (!engines.ok()) return engines.status();
@@ -142,18 +159,17 @@ absl::Status Sweep(const SweepOptions& options, std::ostream& out) {
                               .device = CpuEngine().info().device,
                               .arithmetic = OpenSSL_version(OPENSSL_VERSION_STRING)};
   Printer printer(options.json, out);
-  absl::Status status;
-  for (const int bits : options.bits) {
-    const Keys keys = MakeInsecureKeys(bits, std::ranges::max(options.key_counts));
+  return ForEachKeySize(options, [&](const Keys& keys) {
+    absl::Status status;
     if (Wants(options, "openssl")) {
-      status = printer.Print(openssl, bits, 1, MeasureOpenSsl(*keys[0], Seconds(options.seconds)));
+      status =
+          printer.Print(openssl, *keys[0], 1, MeasureOpenSsl(*keys[0], Seconds(options.seconds)));
     }
     for (const std::unique_ptr<Engine>& engine : *engines) {
       if (status.ok()) status = SweepEngine(*engine, keys, options, printer);
     }
-    if (!status.ok()) break;
-  }
-  return status;
+    return status;
+  });
 }
 
 }  // namespace stampede::bench

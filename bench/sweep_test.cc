@@ -66,11 +66,14 @@ TEST(ExperimentsTest, EachHasOpenSslAtFourSizes) {
 
 TEST(InsecureKeysTest, AreDifferentAndOfTheSizeAskedFor) {
   std::set<Bytes> moduli;
-  for (const auto& key : MakeInsecureKeys(2050, 7)) {
-    EXPECT_EQ(key->public_key().bits(), 2050);
-    moduli.emplace(key->public_key().modulus().begin(), key->public_key().modulus().end());
+  for (const int primes : {2, 3}) {
+    for (const auto& key : MakeInsecureKeys(2050, primes, 7)) {
+      EXPECT_EQ(key->public_key().bits(), 2050);
+      EXPECT_EQ(key->primes(), primes);
+      moduli.emplace(key->public_key().modulus().begin(), key->public_key().modulus().end());
+    }
   }
-  EXPECT_EQ(moduli.size(), 7);
+  EXPECT_EQ(moduli.size(), 14);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <cstdint>
 #include <fstream>
 #include <thread>
@@ -16,13 +16,8 @@
 namespace stampede {
 namespace {
 
-// Of one core, by size class. A batch takes a few milliseconds, or is a single operation.
-constexpr std::array<EngineCapacity, kSizeClasses> kCoreCapacity = {{
-    {.batch_size = 4, .operations_per_second = 1200},
-    {.batch_size = 2, .operations_per_second = 400},
-    {.batch_size = 1, .operations_per_second = 200},
-    {.batch_size = 1, .operations_per_second = 25},
-}};
+// Of one core, for two-prime RSA-2048. A batch takes a few milliseconds, or is a single operation.
+constexpr double kCoreRate = 1200, kCoreBatch = 4;
 
 int AssignedCores() {
   cpu_set_t cores;
@@ -49,9 +44,9 @@ CpuEngine::CpuEngine(int concurrency)
 }
 
 EngineCapacity CpuEngine::capacity(SizeClass size_class) const {
-  EngineCapacity capacity = kCoreCapacity[static_cast<size_t>(size_class)];
-  capacity.operations_per_second *= info_.concurrency;
-  return capacity;
+  const double work = RelativeWork(size_class);
+  return {.batch_size = static_cast<int>(std::ceil(kCoreBatch / work)),
+          .operations_per_second = static_cast<int>(kCoreRate / work) * info_.concurrency};
 }
 
 absl::StatusOr<std::unique_ptr<ResidentKey>> CpuEngine::Load(const PrivateKey& key) {

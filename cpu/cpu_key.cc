@@ -1,9 +1,12 @@
 #include "cpu/cpu_key.h"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "absl/log/check.h"
 #include "absl/log/die_if_null.h"
+#include "base/key_memory.h"
 #include "rsa/constant_time.h"
 
 namespace stampede {
@@ -43,7 +46,7 @@ BigNum FillTopLimb(ByteView prime) {
   return multiple;
 }
 
-// One half of one operation.
+// One operation, modulo one prime.
 class Blinded {
  public:
   Blinded(const Modulus& ring, const Limbs& c, const Limbs& r, uint64_t e) : ring_(ring) {
@@ -69,50 +72,64 @@ class Blinded {
 
 }  // namespace
 
-CpuKey::Half::Half(ByteView prime_bytes, ByteView d)
-    : prime(prime_bytes),
-      multiple(FillTopLimb(prime_bytes)),
+CpuKey::Share::Share(const PrivateKey& key, int index, const Modulus& n)
+    : prime(key.ExposeSecretNumbers().factors[index].prime),
+      multiple(FillTopLimb(key.ExposeSecretNumbers().factors[index].prime)),
       ring(ToSecretBytes(multiple.get())),
-      d_minus_one(ToSecretBigNum(d)),
+      d_minus_one(ToSecretBigNum(key.ExposeSecretNumbers().factors[index].exponent)),
       montgomery(ABSL_DIE_IF_NULL(BN_MONT_CTX_new())) {
+  const BigNumContext context = NewBigNumContext();
   CHECK(BN_sub_word(d_minus_one.get(), 1));
-  CHECK(BN_MONT_CTX_set(montgomery.get(), multiple.get(), NewBigNumContext().get()));
+  CHECK(BN_MONT_CTX_set(montgomery.get(), multiple.get(), context.get()));
+  const Cofactor cofactor = key.ExposeSecretCofactor(index);
+  cofactor_form = n.Enter(ToLimbs(cofactor.value));
+  cofactor_inverse = ToLimbs(cofactor.inverse);
 }
 
 CpuKey::CpuKey(const PrivateKey& key)
     : size_(key.public_key().size()),
       e_(key.public_key().exponent()),
-      n_(key.public_key().modulus()),
-      p_(key.ExposeSecretNumbers().p, key.ExposeSecretNumbers().dp),
-      q_(key.ExposeSecretNumbers().q, key.ExposeSecretNumbers().dq),
-      q_inverse_(ToLimbs(key.ExposeSecretNumbers().q_inverse)),
-      q_form_(n_.Enter(ToLimbs(key.ExposeSecretNumbers().q))) {}
+      n_(key.public_key().modulus()) {
+  const KeyMemoryScope key_memory;
+  for (int index = 0; index < key.primes(); ++index) shares_.emplace_back(key, index, n_);
+}
 
 bool CpuKey::Apply(ByteView input, ByteView r, std::span<uint8_t> output) const {
   const Limbs c = ToLimbs(input);
   const Limbs r_limbs = ToLimbs(r);
-  Blinded mod_p(p_.ring, c, r_limbs, e_);
-  Blinded mod_q(q_.ring, c, r_limbs, e_);
-  // Where the processor has AVX-512 IFMA, this runs both exponentiations at once.
-  CHECK(BN_mod_exp_mont_consttime_x2(mod_p.power(), mod_p.base(), p_.d_minus_one.get(),
-                                     p_.multiple.get(), p_.montgomery.get(), mod_q.power(),
-                                     mod_q.base(), q_.d_minus_one.get(), q_.multiple.get(),
-                                     q_.montgomery.get(), NewBigNumContext().get()));
-  FromLimbs(Recombine(mod_p.Unblind(), mod_q.Unblind()), output);
+  std::vector<Blinded> blinded;
+  blinded.reserve(shares_.size());
+  for (const Share& share : shares_) blinded.emplace_back(share.ring, c, r_limbs, e_);
 
-  if (Check(input, output)) return true;
-  Wipe(output.data(), output.size());
-  return false;
-}
+  const BigNumContext context = NewBigNumContext();
+  for (size_t i = 0; i < shares_.size(); i += 2) {
+    const Share& p = shares_[i];
+    if (i + 1 == shares_.size()) {
+      CHECK(BN_mod_exp_mont_consttime(blinded[i].power(), blinded[i].base(), p.d_minus_one.get(),
+                                      p.multiple.get(), context.get(), p.montgomery.get()));
+      break;
+    }
+    // Where the processor has AVX-512 IFMA, this runs two exponentiations at once.
+    const Share& q = shares_[i + 1];
+    CHECK(BN_mod_exp_mont_consttime_x2(blinded[i].power(), blinded[i].base(), p.d_minus_one.get(),
+                                       p.multiple.get(), p.montgomery.get(), blinded[i + 1].power(),
+                                       blinded[i + 1].base(), q.d_minus_one.get(), q.multiple.get(),
+                                       q.montgomery.get(), context.get()));
+  }
 
-// Garner's formula: s = s_q + q * ((s_p - s_q) / q mod p).
-Limbs CpuKey::Recombine(const Limbs& mod_p, const Limbs& mod_q) const {
-  const Modulus& p = p_.prime;
-  const Modulus& q = q_.prime;
-  Limbs s_q = q.Leave(q.Enter(mod_q));
-  const Limbs h = p.Multiply(q_inverse_, p.Subtract(p.Enter(mod_p), p.Enter(s_q)));
-  s_q.resize(n_.size());
-  return n_.Add(n_.Multiply(h, q_form_), s_q);
+  // s is the sum of (c^d / cofactor mod p) * cofactor.
+  Limbs s(n_.size());
+  for (size_t i = 0; i < shares_.size(); ++i) {
+    const Share& share = shares_[i];
+    const Limbs weight =
+        share.prime.Multiply(share.cofactor_inverse, share.prime.Enter(blinded[i].Unblind()));
+    s = n_.Add(std::move(s), n_.Multiply(weight, share.cofactor_form));
+  }
+  SecretBytes result(size_);
+  FromLimbs(s, result);
+  if (!Check(input, result)) return false;
+  std::ranges::copy(result, output.begin());
+  return true;
 }
 
 bool CpuKey::Check(ByteView input, ByteView output) const {

@@ -32,11 +32,10 @@ TEST_F(CpuKeyTest, ResultDoesNotDependOnR) {
 
 // Such an r zeroes one half and leaves the other right, as a fault would. It also shows that both
 // halves use r.
-TEST_F(CpuKeyTest, AResultThatIsWrongInOneHalfIsWiped) {
-  const PrivateNumbers& numbers = key_->ExposeSecretNumbers();
-  for (const SecretBytes& prime : {numbers.p, numbers.q}) {
+TEST_F(CpuKeyTest, AResultThatIsWrongInOneHalfIsNotWritten) {
+  for (const Bytes& prime : PrimesOf(*key_)) {
     EXPECT_FALSE(cpu_key_.Apply(input_, Block(ToBigNum(prime).get()), output_));
-    EXPECT_EQ(output_, Bytes(cpu_key_.size()));
+    EXPECT_EQ(output_, Bytes(cpu_key_.size(), 0xee));
   }
 }
 

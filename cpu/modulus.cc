@@ -126,12 +126,6 @@ Limbs Modulus::Add(Limbs a, const Limbs& b) const {
   return a;
 }
 
-Limbs Modulus::Subtract(Limbs a, const Limbs& b) const {
-  const uint64_t borrow = SubtractFrom(a, b);
-  AddIf(Mask::FromBit(borrow), a, m_);
-  return a;
-}
-
 Mask Modulus::Exceeds(Limbs number) const { return Mask::FromBit(SubtractFrom(number, m_)); }
 
 void Modulus::ReduceOnce(Limbs& x, uint64_t top) const {

@@ -40,7 +40,6 @@ class Modulus {
   // Of a form. The exponent is positive, and public.
   Limbs Power(const Limbs& base, uint64_t exponent) const;
   Limbs Add(Limbs a, const Limbs& b) const;
-  Limbs Subtract(Limbs a, const Limbs& b) const;
 
   // Whether `number`, of any value, is below m.
   Mask Exceeds(Limbs number) const;

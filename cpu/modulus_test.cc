@@ -43,7 +43,6 @@ TEST(ModulusTest, AgreesWithOpenSsl) {
     };
     ASSERT_TRUE(agrees(modulus.Multiply(a_form, b_form), BN_mod_mul, b.get())) << round;
     ASSERT_TRUE(agrees(modulus.Add(a_form, b_form), BN_mod_add, b.get())) << round;
-    ASSERT_TRUE(agrees(modulus.Subtract(a_form, b_form), BN_mod_sub, b.get())) << round;
     ASSERT_TRUE(agrees(modulus.Power(a_form, e), BN_mod_exp, NewBigNum(e).get())) << round;
     ASSERT_EQ(Declassify(modulus.Exceeds(ToLimbs(b_bytes))), BN_cmp(b.get(), m.get()) < 0) << round;
   }

@@ -20,7 +20,7 @@ namespace {
 
 struct BothKeys final : ResidentKey {
   std::unique_ptr<ResidentKey> openssl;
-  std::unique_ptr<ResidentKey> pipeline;  // Null beyond RSA-4096.
+  std::unique_ptr<ResidentKey> pipeline;  // Null for SizeClass::kLarger.
   size_t size = 0;                        // Of the modulus.
 };
 
@@ -39,7 +39,7 @@ class VectorEngine final : public Engine {
  public:
   VectorEngine(const engine::PositionalKernels& kernels, const VectorEngineOptions& options)
       : options_(options),
-        team_items_(kernels.sizes[0].kernels.finish.items_in_step),
+        team_items_(kernels.sizes[0].kernels.any_key_power.items_in_step / 2),
         openssl_(options.concurrency),
         // A host device fails at nothing.
         pipeline_(engine::CreateDeviceEngine(engine::NewHostDevice(),
@@ -101,7 +101,7 @@ class VectorEngine final : public Engine {
   }
 
   const VectorEngineOptions options_;
-  const int team_items_;  // So many run side by side.
+  const int team_items_;  // So many of two primes run side by side.
   CpuEngine openssl_;
   const std::unique_ptr<Engine> pipeline_;
   EngineInfo info_;

@@ -26,12 +26,13 @@ enum class Way : uint8_t {
   kBoth,         // For a self-test: verified only if they agree.
 };
 
-// output = input^d mod n. Both are big-endian, of the modulus's length, and do not overlap.
+// output = input^d mod n. Both are big-endian, of the modulus's length. They may be the same
+// bytes, except with kBoth, and otherwise do not overlap.
 struct Operation {
   const ResidentKey* key = nullptr;  // From the engine that runs the operation.
   const uint8_t* input = nullptr;    // Below n.
   uint8_t* output = nullptr;
-  bool verified = false;  // Set once output^e = input is known. Otherwise output holds no result.
+  bool verified = false;  // Whether output^e = input is known. Until then, output is not written.
   Way way = Way::kFastest;
 };
 

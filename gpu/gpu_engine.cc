@@ -31,8 +31,7 @@ absl::StatusOr<std::vector<std::unique_ptr<Engine>>> CreateEngines(const EngineO
     }
     absl::StatusOr<CudaDevice> gpu = OpenCudaDevice(ordinal);
     if (!gpu.ok()) return gpu.status();
-    absl::StatusOr<Arithmetic> arithmetic =
-        ChooseArithmetic(options.arithmetic, gpu->compute_capability);
+    absl::StatusOr<Arithmetic> arithmetic = ChooseArithmetic(options.arithmetic, gpu->card);
     if (!arithmetic.ok()) return arithmetic.status();
     absl::StatusOr<std::unique_ptr<Engine>> engine =
         CreateDeviceEngine(std::move(gpu->device), *std::move(arithmetic));

@@ -164,9 +164,10 @@ TEST(Pkcs1v15DecodingTest, SubstituteDependsOnDAsStored) {
   // Adding (p - 1)(q - 1) / 2, a multiple of lambda(n), gives an equivalent d.
   PrivateNumbers numbers = key->ExposeSecretNumbers();
   const BigNum d = ToBigNum(key->public_key().modulus());
-  ASSERT_TRUE(BN_sub(d.get(), d.get(), ToBigNum(numbers.p).get()) &&
-              BN_sub(d.get(), d.get(), ToBigNum(numbers.q).get()) && BN_add_word(d.get(), 1) &&
-              BN_rshift1(d.get(), d.get()) && BN_add(d.get(), d.get(), ToBigNum(numbers.d).get()));
+  ASSERT_TRUE(BN_sub(d.get(), d.get(), ToBigNum(numbers.factors[0].prime).get()) &&
+              BN_sub(d.get(), d.get(), ToBigNum(numbers.factors[1].prime).get()) &&
+              BN_add_word(d.get(), 1) && BN_rshift1(d.get(), d.get()) &&
+              BN_add(d.get(), d.get(), ToBigNum(numbers.d).get()));
   numbers.d = ToSecretBytes(d.get());
   const auto twin = PrivateKey::Create(key->public_key(), numbers);
   ASSERT_TRUE(twin.ok()) << twin.status();

@@ -5,6 +5,7 @@
 #include <openssl/pem.h>
 
 #include <array>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -16,35 +17,34 @@
 namespace stampede {
 namespace {
 
-struct SecretField {
-  const char* name;
-  SecretBytes PrivateNumbers::* member;
-};
-constexpr std::array<SecretField, 6> kSecretFields = {{
-    {OSSL_PKEY_PARAM_RSA_D, &PrivateNumbers::d},
-    {OSSL_PKEY_PARAM_RSA_FACTOR1, &PrivateNumbers::p},
-    {OSSL_PKEY_PARAM_RSA_FACTOR2, &PrivateNumbers::q},
-    {OSSL_PKEY_PARAM_RSA_EXPONENT1, &PrivateNumbers::dp},
-    {OSSL_PKEY_PARAM_RSA_EXPONENT2, &PrivateNumbers::dq},
-    {OSSL_PKEY_PARAM_RSA_COEFFICIENT1, &PrivateNumbers::q_inverse},
-}};
+// Calls visit(OpenSSL's name, number) for each of the secret numbers.
+template <class Numbers, class Visit>
+void ForEachSecret(Numbers& numbers, const Visit& visit) {
+  visit(OSSL_PKEY_PARAM_RSA_D, numbers.d);
+  for (size_t i = 0; i < numbers.factors.size(); ++i) {
+    auto& factor = numbers.factors[i];
+    visit(absl::StrCat(OSSL_PKEY_PARAM_RSA_FACTOR, i + 1), factor.prime);
+    visit(absl::StrCat(OSSL_PKEY_PARAM_RSA_EXPONENT, i + 1), factor.exponent);
+    if (i > 0) visit(absl::StrCat(OSSL_PKEY_PARAM_RSA_COEFFICIENT, i), factor.coefficient);
+  }
+}
 
 // `secrets` is null for a public key.
 EvpKey BuildEvpKey(const PublicKey& key, const PrivateNumbers* secrets,
                    const std::optional<PssRestrictions>& pss) {
-  std::vector<std::pair<const char*, BigNum>> numbers;
+  std::vector<std::pair<std::string, BigNum>> numbers;
   numbers.emplace_back(OSSL_PKEY_PARAM_RSA_N, ToBigNum(key.modulus()));
   numbers.emplace_back(OSSL_PKEY_PARAM_RSA_E, NewBigNum(key.exponent()));
   if (secrets != nullptr) {
-    for (const auto& [name, member] : kSecretFields) {
-      numbers.emplace_back(name, ToSecretBigNum(secrets->*member));
-    }
+    ForEachSecret(*secrets, [&](const std::string& name, const SecretBytes& number) {
+      numbers.emplace_back(name, ToSecretBigNum(number));
+    });
   }
 
   const OpenSslPtr<OSSL_PARAM_BLD, OSSL_PARAM_BLD_free> builder(
       ABSL_DIE_IF_NULL(OSSL_PARAM_BLD_new()));
   for (const auto& [name, number] : numbers) {
-    CHECK(OSSL_PARAM_BLD_push_BN(builder.get(), name, number.get()));
+    CHECK(OSSL_PARAM_BLD_push_BN(builder.get(), name.c_str(), number.get()));
   }
   if (pss && pss->hash) {
     CHECK(OSSL_PARAM_BLD_push_utf8_string(builder.get(), OSSL_PKEY_PARAM_RSA_DIGEST,
@@ -111,19 +111,21 @@ absl::StatusOr<PublicKey> ToPublicKey(const EVP_PKEY* key) {
 absl::StatusOr<std::shared_ptr<const PrivateKey>> ToPrivateKey(const EVP_PKEY* key) {
   absl::StatusOr<PublicKey> public_key = ToPublicKey(key);
   if (!public_key.ok()) return public_key.status();
-  if (!GetNumber(key, OSSL_PKEY_PARAM_RSA_FACTOR3).empty()) {
-    return absl::InvalidArgumentError("a multi-prime key; generate one with two primes");
-  }
 
-  PrivateNumbers numbers;
-  for (const auto& [name, member] : kSecretFields) {
-    numbers.*member = GetNumber(key, name);
-    if ((numbers.*member).empty()) {
-      return absl::InvalidArgumentError(absl::StrCat("the key lacks its private number ", name,
-                                                     "; export it whole, with its CRT values"));
-    }
-  }
-  return PrivateKey::Create(*std::move(public_key), std::move(numbers));
+  PrivateNumbers numbers = {.factors = {{}, {}}};
+  const auto next_prime = [&] {
+    return absl::StrCat(OSSL_PKEY_PARAM_RSA_FACTOR, numbers.factors.size() + 1);
+  };
+  while (!GetNumber(key, next_prime().c_str()).empty()) numbers.factors.emplace_back();
+  absl::Status status;
+  ForEachSecret(numbers, [&](const std::string& name, SecretBytes& number) {
+    number = GetNumber(key, name.c_str());
+    if (!number.empty()) return;
+    status.Update(absl::InvalidArgumentError(absl::StrCat(
+        "the key lacks its private number ", name, "; export it whole, with its CRT values")));
+  });
+  if (!status.ok()) return status;
+  return PrivateKey::Create(*std::move(public_key), numbers);
 }
 
 absl::StatusOr<std::optional<PssRestrictions>> ToPssRestrictions(const EVP_PKEY* key) {

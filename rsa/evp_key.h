@@ -18,7 +18,7 @@ namespace stampede {
 EvpKey ToEvpKey(const PublicKey& key, const std::optional<PssRestrictions>& pss = std::nullopt);
 EvpKey ToEvpKey(const PrivateKey& key, const std::optional<PssRestrictions>& pss = std::nullopt);
 
-// INVALID_ARGUMENT, with the cause, unless `key` is a two-prime RSA key within the limits. The
+// INVALID_ARGUMENT, with the cause, unless `key` is an RSA key within the limits. The
 // restrictions of a key with the PSS OID are not carried over: ToPssRestrictions gives them.
 absl::StatusOr<PublicKey> ToPublicKey(const EVP_PKEY* key);
 absl::StatusOr<std::shared_ptr<const PrivateKey>> ToPrivateKey(const EVP_PKEY* key);

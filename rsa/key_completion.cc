@@ -53,54 +53,96 @@ BigNum FindFactor(const BIGNUM* n, const BIGNUM* e, const BIGNUM* d, BN_CTX* con
   return nullptr;
 }
 
+// n's primes, the largest first, or fewer factors than that if d is wrong. A factor counts as
+// prime if de is 1 modulo one less than it.
+std::vector<BigNum> FindPrimes(const ListedNumbers& listed, int most, BN_CTX* context) {
+  const BigNum e = ToBigNum(listed.e), d = ToSecretBigNum(listed.d), product = NewSecret();
+  std::vector<BigNum> factors;
+  factors.push_back(ToSecretBigNum(listed.n));
+  for (size_t i = 0; i < factors.size() && std::ssize(factors) < most;) {
+    BIGNUM* whole = factors[i].get();
+    CHECK(BN_mod_mul(product.get(), d.get(), e.get(), LessOne(whole).get(), context));
+    BigNum part = BN_is_one(product.get()) ? nullptr : FindFactor(whole, e.get(), d.get(), context);
+    if (part == nullptr) {
+      ++i;
+      continue;
+    }
+    CHECK(BN_div(whole, nullptr, whole, part.get(), context));
+    factors.push_back(std::move(part));
+  }
+  std::ranges::sort(factors, [](auto& a, auto& b) { return BN_cmp(a.get(), b.get()) > 0; });
+  return factors;
+}
+
+// Fills in the primes: all if none is listed, or the one that is missing.
+void CompletePrimes(const ListedNumbers& listed, int most, PrivateNumbers& numbers) {
+  const BigNumContext context = NewBigNumContext();
+  if (listed.p.empty() && listed.q.empty()) {
+    const std::vector<BigNum> primes = FindPrimes(listed, most, context.get());
+    numbers.factors.resize(std::max<size_t>(primes.size(), 2));
+    for (size_t i = 0; i < primes.size(); ++i) {
+      numbers.factors[i].prime = ToSecretBytes(primes[i].get());
+    }
+    return;
+  }
+  const BigNum rest = ToSecretBigNum(listed.n);
+  for (const PrivateNumbers::Factor& factor : numbers.factors) {
+    const BigNum prime = ToSecretBigNum(factor.prime);
+    if (BN_is_zero(prime.get())) continue;
+    CHECK(BN_div(rest.get(), nullptr, rest.get(), prime.get(), context.get()));
+  }
+  for (PrivateNumbers::Factor& factor : numbers.factors) {
+    if (factor.prime.empty()) factor.prime = ToSecretBytes(rest.get());
+  }
+}
+
 }  // namespace
+
+void CompleteCrtValues(PrivateNumbers& numbers) {
+  const BigNumContext context = NewBigNumContext();
+  const BigNum d = ToSecretBigNum(numbers.d), before = ToSecretBigNum(Bytes{1});
+  const BigNum result = NewSecret();
+  for (size_t i = 0; i < numbers.factors.size(); ++i) {
+    PrivateNumbers::Factor& factor = numbers.factors[i];
+    const BigNum prime = ToSecretBigNum(factor.prime);
+    if (factor.exponent.empty() &&
+        BN_nnmod(result.get(), d.get(), LessOne(prime.get()).get(), context.get()) == 1) {
+      factor.exponent = ToSecretBytes(result.get());
+    }
+    const BIGNUM *inverted = before.get(), *modulus = prime.get();
+    if (i == 1) std::swap(inverted, modulus);
+    if (i > 0 && factor.coefficient.empty() &&
+        BN_mod_inverse(result.get(), inverted, modulus, context.get()) != nullptr) {
+      factor.coefficient = ToSecretBytes(result.get());
+    }
+    CHECK(BN_mul(before.get(), before.get(), prime.get(), context.get()));
+  }
+  ERR_clear_error();
+}
 
 absl::StatusOr<std::shared_ptr<const PrivateKey>> CompleteKey(const ListedNumbers& listed) {
   absl::StatusOr<PublicKey> public_key = PublicKey::Create(listed.n, listed.e);
   if (!public_key.ok()) return public_key.status();
-  const auto inconsistent = [] {
-    return absl::InvalidArgumentError(
-        "the key's numbers are inconsistent (d or a prime does not fit n and e); export it again "
-        "from its source");
-  };
-  // This bounds the time that the arithmetic can take.
-  for (const SecretBytes* number : {&listed.d, &listed.p, &listed.q}) {
-    if (WithoutLeadingZeros(*number).size() > public_key->size()) return inconsistent();
-  }
+  PrivateNumbers numbers = {
+      .d = listed.d, .factors = {{listed.p, listed.dp}, {listed.q, listed.dq, listed.q_inverse}}};
+  numbers.factors.insert(numbers.factors.end(), listed.others.begin(), listed.others.end());
 
-  const BigNumContext context = NewBigNumContext();
-  const BigNum n = ToBigNum(listed.n), d = ToSecretBigNum(listed.d);
-  BigNum p = ToSecretBigNum(listed.p), q = ToSecretBigNum(listed.q);
-  const bool lacks_primes = listed.p.empty() && listed.q.empty();
-  if (lacks_primes) p = FindFactor(n.get(), ToBigNum(listed.e).get(), d.get(), context.get());
-  if (p == nullptr) return inconsistent();
-  for (const auto& [missing, known] : {std::pair{q.get(), p.get()}, {p.get(), q.get()}}) {
-    if (!BN_is_zero(missing) || BN_is_zero(known)) continue;
-    CHECK(BN_div(missing, nullptr, n.get(), known, context.get()));
+  // Create refuses what is past these bounds, which bound the time that the arithmetic can take.
+  const int most = MostPrimes(public_key->bits());
+  const auto fits = [&](ByteView number) {
+    return WithoutLeadingZeros(number).size() <= public_key->size();
+  };
+  if (std::ssize(numbers.factors) <= most && fits(listed.d) &&
+      std::ranges::all_of(numbers.factors, fits, &PrivateNumbers::Factor::prime)) {
+    CompletePrimes(listed, most, numbers);
+    if (numbers.factors[1].prime.empty()) {
+      return absl::InvalidArgumentError(
+          "the key's numbers are inconsistent (d or a prime does not fit n and e); export it "
+          "again from its source");
+    }
+    CompleteCrtValues(numbers);
   }
-  if (lacks_primes && BN_cmp(p.get(), q.get()) < 0) std::swap(p, q);
-
-  // What cannot be computed comes out empty, which Create refuses.
-  const BigNum result = NewSecret();
-  const auto result_if = [&](bool computed) {
-    ERR_clear_error();
-    return computed ? ToSecretBytes(result.get()) : SecretBytes();
-  };
-  const auto half_exponent = [&](const SecretBytes& given, const BigNum& prime) {
-    if (!given.empty()) return given;
-    return result_if(BN_nnmod(result.get(), d.get(), LessOne(prime.get()).get(), context.get()));
-  };
-  return PrivateKey::Create(
-      *std::move(public_key),
-      {.d = listed.d,
-       .p = ToSecretBytes(p.get()),
-       .q = ToSecretBytes(q.get()),
-       .dp = half_exponent(listed.dp, p),
-       .dq = half_exponent(listed.dq, q),
-       .q_inverse =
-           listed.q_inverse.empty()
-               ? result_if(BN_mod_inverse(result.get(), q.get(), p.get(), context.get()) != nullptr)
-               : listed.q_inverse});
+  return PrivateKey::Create(*std::move(public_key), numbers);
 }
 
 }  // namespace stampede

@@ -6,47 +6,54 @@
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
 #include "rsa/evp_key.h"
+#include "rsa/key_completion.h"
 
 namespace stampede {
 
-absl::StatusOr<std::shared_ptr<const PrivateKey>> GenerateKey(int bits) {
+absl::StatusOr<std::shared_ptr<const PrivateKey>> GenerateKey(int bits, int primes) {
   // OpenSSL would round an odd size down.
   if (bits < kMinModulusBits || bits > kMaxModulusBits || bits % 2 != 0) {
     return absl::InvalidArgumentError(
         absl::StrFormat("cannot generate a key of %d bits: the size must be even and from %d to %d",
                         bits, kMinModulusBits + 1, kMaxModulusBits));
   }
-  const EvpKey key(EVP_RSA_gen(bits));
-  if (key == nullptr) return absl::InternalError("OpenSSL failed to generate a key");
-  return ToPrivateKey(key.get());
+  if (primes < 2 || primes > MostPrimes(bits)) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("cannot generate a key of %d primes: one of %d bits may have 2 to %d",
+                        primes, bits, MostPrimes(bits)));
+  }
+  const EvpKeyContext context(EVP_PKEY_CTX_new_from_name(nullptr, "RSA", nullptr));
+  EVP_PKEY* key = nullptr;
+  if (EVP_PKEY_keygen_init(context.get()) != 1 ||
+      EVP_PKEY_CTX_set_rsa_keygen_bits(context.get(), bits) != 1 ||
+      EVP_PKEY_CTX_set_rsa_keygen_primes(context.get(), primes) != 1 ||
+      EVP_PKEY_generate(context.get(), &key) != 1) {
+    return absl::InternalError("OpenSSL failed to generate a key");
+  }
+  return ToPrivateKey(EvpKey(key).get());
 }
 
-absl::StatusOr<std::shared_ptr<const PrivateKey>> DeriveKeyVarTime(ByteView p, ByteView q,
+absl::StatusOr<std::shared_ptr<const PrivateKey>> DeriveKeyVarTime(std::span<const Bytes> primes,
                                                                    uint64_t e) {
   const BigNumContext context = NewBigNumContext();
-  const BigNum big_p = ToBigNum(p), big_q = ToBigNum(q), big_e = NewBigNum(e);
-  const BigNum n = NewBigNum(), p_order = NewBigNum(), q_order = NewBigNum();
-  const BigNum totient = NewBigNum(), divisor = NewBigNum(), lambda = NewBigNum();
-  CHECK(BN_mul(n.get(), big_p.get(), big_q.get(), context.get()));
-  CHECK(BN_sub(p_order.get(), big_p.get(), BN_value_one()));
-  CHECK(BN_sub(q_order.get(), big_q.get(), BN_value_one()));
-  CHECK(BN_mul(totient.get(), p_order.get(), q_order.get(), context.get()));
-  CHECK(BN_gcd(divisor.get(), p_order.get(), q_order.get(), context.get()));
-  CHECK(BN_div(lambda.get(), nullptr, totient.get(), divisor.get(), context.get()));
-
+  const BigNum n = NewBigNum(1), lambda = NewBigNum(1);
+  PrivateNumbers numbers;
+  for (const Bytes& bytes : primes) {
+    const BigNum prime = ToBigNum(bytes), order = NewBigNum(), divisor = NewBigNum();
+    numbers.factors.push_back({.prime = ToSecretBytes(prime.get())});
+    CHECK(BN_mul(n.get(), n.get(), prime.get(), context.get()));
+    CHECK(BN_sub(order.get(), prime.get(), BN_value_one()));
+    CHECK(BN_gcd(divisor.get(), lambda.get(), order.get(), context.get()));
+    CHECK(BN_div(order.get(), nullptr, order.get(), divisor.get(), context.get()));
+    CHECK(BN_mul(lambda.get(), lambda.get(), order.get(), context.get()));
+  }
+  // Where there is none, it stays empty, which Create refuses.
+  const BigNum d(BN_mod_inverse(nullptr, NewBigNum(e).get(), lambda.get(), context.get()));
+  if (d != nullptr) numbers.d = ToSecretBytes(d.get());
+  CompleteCrtValues(numbers);
   const absl::StatusOr<PublicKey> public_key = PublicKey::Create(ToBytes(n.get()), BigEndian(e));
   if (!public_key.ok()) return public_key.status();
-  // A number with no inverse comes out empty, which Create refuses.
-  const auto invert = [&](const BigNum& number, const BigNum& modulus) {
-    const BigNum inverse(BN_mod_inverse(nullptr, number.get(), modulus.get(), context.get()));
-    return inverse == nullptr ? SecretBytes() : ToSecretBytes(inverse.get());
-  };
-  return PrivateKey::Create(*public_key, {.d = invert(big_e, lambda),
-                                          .p = ToSecretBytes(big_p.get()),
-                                          .q = ToSecretBytes(big_q.get()),
-                                          .dp = invert(big_e, p_order),
-                                          .dq = invert(big_e, q_order),
-                                          .q_inverse = invert(big_q, big_p)});
+  return PrivateKey::Create(*public_key, numbers);
 }
 
 }  // namespace stampede

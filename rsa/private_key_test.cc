@@ -3,30 +3,47 @@
 #include <gtest/gtest.h>
 
 #include <utility>
+#include <vector>
 
 #include "absl/log/check.h"
 #include "base/status_matchers.h"
+#include "rsa/key_generation.h"
 #include "rsa/test_keys.h"
 
 namespace stampede {
 namespace {
 
-constexpr std::array kMembers = {&PrivateNumbers::d,  &PrivateNumbers::p,
-                                 &PrivateNumbers::q,  &PrivateNumbers::dp,
-                                 &PrivateNumbers::dq, &PrivateNumbers::q_inverse};
+std::vector<SecretBytes*> NumbersOf(PrivateNumbers& numbers) {
+  std::vector all = {&numbers.d};
+  for (PrivateNumbers::Factor& factor : numbers.factors) {
+    all.insert(all.end(), {&factor.prime, &factor.exponent});
+    if (!factor.coefficient.empty()) all.push_back(&factor.coefficient);
+  }
+  return all;
+}
+
+// With n made to fit the factors, which need not be prime, and no other number.
+absl::Status CreateWithPrimes(const std::vector<Bytes>& primes) {
+  const BigNum n = NewBigNum(1);
+  PrivateNumbers numbers;
+  for (const Bytes& prime : primes) {
+    CHECK(BN_mul(n.get(), n.get(), ToBigNum(prime).get(), NewBigNumContext().get()));
+    numbers.factors.push_back({.prime = {prime.begin(), prime.end()}});
+  }
+  return PrivateKey::Create(PublicKey::Create(ToBytes(n.get()), Bytes{3}).value(), numbers)
+      .status();
+}
+
+Bytes Ones(int bits) {
+  Bytes number((bits + 7) / 8, 0xff);
+  number[0] >>= -bits & 7;
+  return number;
+}
 
 class PrivateKeyTest : public testing::Test {
  protected:
   auto Create(const PrivateNumbers& numbers) const {
     return PrivateKey::Create(key_->public_key(), numbers);
-  }
-  // With n made to fit the primes.
-  auto CreateWithPrimes(ByteView p, ByteView q) {
-    const BigNum n = NewBigNum();
-    CHECK(BN_mul(n.get(), ToBigNum(p).get(), ToBigNum(q).get(), NewBigNumContext().get()));
-    numbers_.p.assign(p.begin(), p.end());
-    numbers_.q.assign(q.begin(), q.end());
-    return PrivateKey::Create(PublicKey::Create(ToBytes(n.get()), Bytes{3}).value(), numbers_);
   }
 
   const std::shared_ptr<const PrivateKey> key_ = TestKey(1024, 1024);
@@ -34,14 +51,18 @@ class PrivateKeyTest : public testing::Test {
 };
 
 TEST_F(PrivateKeyTest, AnyWrongMissingOrHugeNumberIsInconsistent) {
-  for (const auto member : kMembers) {
-    PrivateNumbers damaged = numbers_;
-    (damaged.*member)[40] ^= 1;
-    EXPECT_THAT(Create(damaged), IsRefusedWith("inconsistent"));
-    (damaged.*member).clear();
-    EXPECT_THAT(Create(damaged), IsRefusedWith("inconsistent"));
-    (damaged.*member).assign(1 << 20, 0xff);
-    EXPECT_THAT(Create(damaged), IsRefusedWith("inconsistent"));
+  for (const auto& key : {key_, TestKey({1024, 1024, 1024, 1024})}) {
+    PrivateNumbers damaged = key->ExposeSecretNumbers();
+    for (SecretBytes* number : NumbersOf(damaged)) {
+      const SecretBytes right = *number;
+      (*number)[40] ^= 1;
+      EXPECT_THAT(PrivateKey::Create(key->public_key(), damaged), IsRefusedWith("inconsistent"));
+      number->clear();
+      EXPECT_THAT(PrivateKey::Create(key->public_key(), damaged), IsRefusedWith("inconsistent"));
+      number->assign(1 << 20, 0xff);
+      EXPECT_THAT(PrivateKey::Create(key->public_key(), damaged), IsRefusedWith("inconsistent"));
+      *number = right;
+    }
   }
 }
 
@@ -51,41 +72,57 @@ TEST_F(PrivateKeyTest, AnotherPublicExponentIsInconsistent) {
 }
 
 TEST_F(PrivateKeyTest, PrimesSwappedWithoutTheirCrtValuesAreInconsistent) {
-  std::swap(numbers_.p, numbers_.q);
+  std::swap(numbers_.factors[0].prime, numbers_.factors[1].prime);
   EXPECT_THAT(Create(numbers_), IsRefusedWith("inconsistent"));
-  std::swap(numbers_.dp, numbers_.dq);
+  std::swap(numbers_.factors[0].exponent, numbers_.factors[1].exponent);
   EXPECT_THAT(Create(numbers_), IsRefusedWith("CRT coefficient"));
 }
 
 TEST_F(PrivateKeyTest, AnUnreducedCoefficientIsInconsistent) {
-  const BigNum sum = ToBigNum(numbers_.q_inverse);
-  ASSERT_TRUE(BN_add(sum.get(), sum.get(), ToBigNum(numbers_.p).get()));
-  numbers_.q_inverse = ToSecretBytes(sum.get());
+  const BigNum sum = ToBigNum(numbers_.factors[1].coefficient);
+  ASSERT_TRUE(BN_add(sum.get(), sum.get(), ToBigNum(numbers_.factors[0].prime).get()));
+  numbers_.factors[1].coefficient = ToSecretBytes(sum.get());
   EXPECT_THAT(Create(numbers_), IsRefusedWith("CRT coefficient"));
 }
 
 TEST_F(PrivateKeyTest, PrimesDiffer) {
-  const SecretBytes p = numbers_.p;
-  EXPECT_THAT(CreateWithPrimes(p, p), IsRefusedWith("p equals q"));
+  EXPECT_THAT(CreateWithPrimes({Ones(1024), Ones(1024)}), IsRefusedWith("p equals q"));
+  const std::vector<Bytes> primes = PrimesOf(*key_);
+  EXPECT_THAT(DeriveKeyVarTime(std::vector{primes[0], primes[1], primes[0]}, 65537),
+              IsRefusedWith("CRT coefficient of prime 3"));
 }
 
-TEST_F(PrivateKeyTest, PrimesHaveAtLeast900Bits) {
+TEST_F(PrivateKeyTest, TwoPrimesHaveAtLeast900Bits) {
   EXPECT_EQ(TestKey(900, 1148)->public_key().bits(), 2048);
-  Bytes short_factor(113, 0xff);
-  short_factor[0] = 0x07;
-  EXPECT_THAT(CreateWithPrimes(short_factor, Bytes(144, 0xff)), IsRefusedWith("899 bits"));
-  EXPECT_THAT(CreateWithPrimes(Bytes(256, 0xff), Bytes{1}), IsRefusedWith("1 bits"));
+  EXPECT_THAT(CreateWithPrimes({Ones(899), Ones(1152)}), IsRefusedWith("899 bits"));
+  EXPECT_THAT(CreateWithPrimes({Ones(2048), Ones(1)}), IsRefusedWith("1 bits"));
+}
+
+TEST_F(PrivateKeyTest, MorePrimesHaveAtLeast85PercentOfAnEqualShare) {
+  EXPECT_EQ(TestKey({581, 581, 886})->public_key().bits(), 2048);
+  EXPECT_THAT(CreateWithPrimes({Ones(785), Ones(683), Ones(580)}), IsRefusedWith("at least 581"));
+}
+
+TEST_F(PrivateKeyTest, TheCountOfPrimesIsWithinOpenSslsLimits) {
+  EXPECT_THAT(CreateWithPrimes({Ones(2048)}), IsRefusedWith("1 primes"));
+  EXPECT_THAT(CreateWithPrimes({Ones(1023), Ones(1024), Ones(1024), Ones(1024)}),
+              IsRefusedWith("4095 bits may have 2 to 3"));
+  EXPECT_THAT(CreateWithPrimes(std::vector(5, Ones(1638))), IsRefusedWith("may have 2 to 4"));
+  EXPECT_THAT(
+      CreateWithPrimes({Ones(1367), Ones(1365), Ones(1365), Ones(1365), Ones(1365), Ones(1365)}),
+      IsRefusedWith("8192 bits may have 2 to 5"));
 }
 
 TEST_F(PrivateKeyTest, LeadingZerosAreDropped) {
-  for (const auto member : kMembers) (numbers_.*member).insert((numbers_.*member).begin(), 3, 0);
-  const auto padded = Create(numbers_).value();
-  for (const auto member : kMembers) {
-    EXPECT_EQ(padded->ExposeSecretNumbers().*member, key_->ExposeSecretNumbers().*member);
-  }
+  for (SecretBytes* number : NumbersOf(numbers_)) number->insert(number->begin(), 3, 0);
+  EXPECT_EQ(Create(numbers_).value()->ExposeSecretNumbers(), key_->ExposeSecretNumbers());
 }
 
-TEST_F(PrivateKeyTest, TheLongerPrimeDecidesTheSizeClass) {
+TEST_F(PrivateKeyTest, TheCountOfPrimesAndTheLongestDecideTheSizeClass) {
+  EXPECT_EQ(TestKey({683, 683, 682})->size_class(), SizeClass::kThreeOf683);
+  EXPECT_EQ(TestKey({683, 683, 683})->size_class(), SizeClass::kThreeOf1024);
+  EXPECT_EQ(TestKey({682, 682, 684})->size_class(), SizeClass::kThreeOf1024);
+  EXPECT_EQ(TestKey({1024, 1024, 1024, 1024})->size_class(), SizeClass::kFourOf1024);
   EXPECT_EQ(TestKey(1023, 1024)->size_class(), SizeClass::kRsa2048);
   EXPECT_EQ(TestKey(1023, 1025)->size_class(), SizeClass::kRsa3072);
   EXPECT_EQ(TestKey(1025, 1023)->size_class(), SizeClass::kRsa3072);

@@ -2,13 +2,14 @@
 
 #include <openssl/bn.h>
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <numeric>
-#include <tuple>
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "rsa/evp_key.h"
 #include "rsa/hash.h"
 #include "rsa/key_generation.h"
@@ -33,11 +34,11 @@ bool LooksPrime(const BIGNUM* odd, BN_CTX* context) {
   return BN_is_word(power.get(), 3);
 }
 
-// The top two bits are set, so that the lengths of two such primes add up in their product.
-Bytes PseudorandomPrime(int bits, uint64_t e, const std::string& seed) {
+// The top bits are set, so that the lengths of `primes` such primes add up in their product.
+Bytes PseudorandomPrime(int bits, int primes, uint64_t e, const std::string& seed) {
   const BigNum start = ToBigNum(PseudorandomBytes(bits / 8 + 2, seed));
   CHECK(BN_mask_bits(start.get(), bits));
-  CHECK(BN_set_bit(start.get(), bits - 1) && BN_set_bit(start.get(), bits - 2));
+  for (int i = 1; i <= std::min(primes, 3); ++i) CHECK(BN_set_bit(start.get(), bits - i));
   return NextPrime(start.get(), Direction::kUp, e);
 }
 
@@ -53,21 +54,46 @@ Bytes Power(ByteView base, const BIGNUM* exponent, const PublicKey& key) {
 }  // namespace
 
 std::shared_ptr<const PrivateKey> TestKey(int p_bits, int q_bits, uint64_t e, int index) {
+  return TestKey(std::vector{p_bits, q_bits}, e, index);
+}
+
+std::shared_ptr<const PrivateKey> TestKey(const std::vector<int>& prime_bits, uint64_t e,
+                                          int index) {
   static std::mutex mutex;
-  static std::map<std::tuple<int, int, uint64_t, int>, std::shared_ptr<const PrivateKey>> cache;
+  static std::map<std::string, std::shared_ptr<const PrivateKey>> cache;
+  const std::string seed = absl::StrCat(absl::StrJoin(prime_bits, " "), " ", e, " ", index);
   const std::scoped_lock lock(mutex);
-  std::shared_ptr<const PrivateKey>& key = cache[{p_bits, q_bits, e, index}];
+  std::shared_ptr<const PrivateKey>& key = cache[seed];
   if (key == nullptr) {
-    const std::string seed = absl::StrCat(p_bits, " ", q_bits, " ", e, " ", index);
-    key = KeyFromPrimes(PseudorandomPrime(p_bits, e, seed + " p"),
-                        PseudorandomPrime(q_bits, e, seed + " q"), e);
-    CHECK_EQ(key->public_key().bits(), p_bits + q_bits);
+    std::vector<Bytes> primes;
+    for (const int bits : prime_bits) {
+      const std::string name(1, "pqrst"[primes.size()]);
+      primes.push_back(PseudorandomPrime(bits, static_cast<int>(prime_bits.size()), e,
+                                         absl::StrCat(seed, " ", name)));
+    }
+    key = KeyFromPrimes(primes, e);
+    CHECK_EQ(key->public_key().bits(), std::reduce(prime_bits.begin(), prime_bits.end()));
   }
   return key;
 }
 
-std::shared_ptr<const PrivateKey> KeyFromPrimes(ByteView p, ByteView q, uint64_t e) {
-  return DeriveKeyVarTime(p, q, e).value();
+std::shared_ptr<const PrivateKey> TestKeyOfSize(KeySize size, uint64_t e, int index) {
+  const int bits = std::min(size.modulus_bits, kMaxModulusBits);
+  std::vector<int> prime_bits(size.primes, bits / size.primes);
+  for (int i = 0; i < bits % size.primes; ++i) ++prime_bits[i];
+  return TestKey(prime_bits, e, index);
+}
+
+std::shared_ptr<const PrivateKey> KeyFromPrimes(const std::vector<Bytes>& primes, uint64_t e) {
+  return DeriveKeyVarTime(primes, e).value();
+}
+
+std::vector<Bytes> PrimesOf(const PrivateKey& key) {
+  std::vector<Bytes> primes;
+  for (const PrivateNumbers::Factor& factor : key.ExposeSecretNumbers().factors) {
+    primes.emplace_back(factor.prime.begin(), factor.prime.end());
+  }
+  return primes;
 }
 
 Bytes NextPrime(const BIGNUM* start, Direction direction, uint64_t e) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "base/openssl.h"
 #include "base/secret_bytes.h"
@@ -16,9 +17,15 @@ namespace stampede {
 // arguments give the same key, in every run; each `index` gives another. Cached.
 std::shared_ptr<const PrivateKey> TestKey(int p_bits, int q_bits, uint64_t e = 65537,
                                           int index = 0);
+std::shared_ptr<const PrivateKey> TestKey(const std::vector<int>& prime_bits, uint64_t e = 65537,
+                                          int index = 0);
+// The longest key of a class, with primes as equal as can be.
+std::shared_ptr<const PrivateKey> TestKeyOfSize(KeySize size, uint64_t e = 65537, int index = 0);
 
-// The primes are big-endian, and p - 1 and q - 1 are coprime to e. d is the least that works.
-std::shared_ptr<const PrivateKey> KeyFromPrimes(ByteView p, ByteView q, uint64_t e = 65537);
+// The primes are big-endian, and each less one is coprime to e. d is the least that works.
+std::shared_ptr<const PrivateKey> KeyFromPrimes(const std::vector<Bytes>& primes,
+                                                uint64_t e = 65537);
+std::vector<Bytes> PrimesOf(const PrivateKey& key);
 
 // The nearest prime to `start`, in the given direction, that suits the exponent e.
 enum class Direction : uint8_t { kUp, kDown };

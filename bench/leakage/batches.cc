@@ -14,10 +14,10 @@
 namespace stampede::bench {
 namespace {
 
-std::shared_ptr<const PrivateKey> KeyFor(std::string_view secrets, int bits) {
-  if (secrets == "sparse") return SparseKey(bits);
-  if (secrets == "dense") return DenseKey(bits);
-  return TestKey(bits / 2, bits / 2, secrets == "control" ? 3 : 65537);
+std::shared_ptr<const PrivateKey> KeyFor(std::string_view secrets, KeySize size) {
+  if (secrets == "sparse") return SparseKey(size);
+  if (secrets == "dense") return DenseKey(size);
+  return TestKeyOfSize(size, secrets == "control" ? 3 : 65537);
 }
 
 // 0 for the sparse key, and n - 1 for the dense one.
@@ -55,8 +55,8 @@ int Main(std::string_view secrets, const char* arithmetic) {
     std::cerr << engines.status().message() << "\n";
     return 1;
   }
-  for (const int bits : {2048, 3072, 4096}) {
-    const auto key = KeyFor(secrets, bits);
+  for (const KeySize size : kKernelSizes) {
+    const auto key = KeyFor(secrets, size);
     for (const int copies : {1, 256}) RunFullBatch(*engines->front(), secrets, *key, copies);
   }
   return 0;

@@ -3,7 +3,9 @@
 
 #include <openssl/bn.h>
 
+#include <array>
 #include <memory>
+#include <vector>
 
 #include "absl/log/check.h"
 #include "base/openssl.h"
@@ -11,26 +13,29 @@
 
 namespace stampede::bench {
 
-// The key of the two primes that come first from `start`.
-inline std::shared_ptr<const PrivateKey> KeyNear(const BIGNUM* start, Direction direction) {
-  const Bytes p = NextPrime(start, direction);
-  const BigNum next = ToBigNum(p);
-  CHECK((direction == Direction::kUp ? BN_add_word : BN_sub_word)(next.get(), 2));
-  return KeyFromPrimes(p, NextPrime(next.get(), direction));
+// One for each length of prime that has kernels of its own.
+inline constexpr std::array<KeySize, 4> kKernelSizes = {
+    kKeySizes[static_cast<int>(SizeClass::kThreeOf683)], kKeySizes[0], kKeySizes[1], kKeySizes[2]};
+
+// Going up, nearly every bit of its primes is 0. Going down, nearly every bit is 1.
+inline std::shared_ptr<const PrivateKey> ExtremeKey(KeySize size, Direction direction) {
+  const auto step = direction == Direction::kUp ? BN_add_word : BN_sub_word;
+  std::vector<Bytes> primes;
+  BigNum next;
+  for (int left = size.modulus_bits, more = size.primes; more > 0; --more) {
+    const int bits = (left + more - 1) / more;
+    left -= bits;
+    if (next == nullptr || BN_num_bits(next.get()) != bits) {
+      next = NewBigNum(direction == Direction::kUp ? 7 : 8);
+      CHECK(BN_lshift(next.get(), next.get(), bits - 3));
+    }
+    next = ToBigNum(primes.emplace_back(NextPrime(next.get(), direction)));
+    CHECK(step(next.get(), 2));
+  }
+  return KeyFromPrimes(primes);
 }
 
-// Nearly every bit of its primes is 0.
-inline std::shared_ptr<const PrivateKey> SparseKey(int bits) {
-  const BigNum start = NewBigNum();
-  CHECK(BN_set_bit(start.get(), bits / 2 - 1) && BN_set_bit(start.get(), bits / 2 - 2));
-  return KeyNear(start.get(), Direction::kUp);
-}
-
-// Nearly every bit of its primes is 1.
-inline std::shared_ptr<const PrivateKey> DenseKey(int bits) {
-  const BigNum start = NewBigNum();
-  CHECK(BN_set_bit(start.get(), bits / 2));
-  return KeyNear(start.get(), Direction::kDown);
-}
+inline auto SparseKey(KeySize size) { return ExtremeKey(size, Direction::kUp); }
+inline auto DenseKey(KeySize size) { return ExtremeKey(size, Direction::kDown); }
 
 }  // namespace stampede::bench

@@ -1,20 +1,20 @@
-// Times two classes of secret in random order, and fails if Welch's t tells them apart.
+// usage: leakage-timing [SECONDS]
+// Fails if time tells two classes of secret apart. Each row lasts up to SECONDS, by default 3.
+#include <openssl/rand.h>
+
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <cmath>
-#include <functional>
+#include <iostream>
 #include <memory>
-#include <random>
 #include <span>
 #include <string_view>
 #include <vector>
 
 #include "absl/log/check.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
-#include "base/parallel.h"
+#include "bench/leakage/classes.h"
 #include "bench/leakage/extreme_keys.h"
-#include "bench/leakage/welch.h"
 #include "cpu/cpu_engine.h"
 #include "gpu/gpu_engine.h"
 #include "rsa/encryption_padding.h"
@@ -23,91 +23,68 @@
 namespace stampede::bench {
 namespace {
 
-constexpr double kThreshold = 4.5;
-constexpr int kEngineSamples = 100'000;
-constexpr int kPaddingSamples = 500'000;
+using Seconds = std::chrono::duration<double>;
+
 constexpr size_t kBlockSize = 256;
 constexpr size_t kMessageSize = 32;
 
-// Each class has this many cases. A fixed class repeats one, so that both use the caches alike.
-constexpr int kCases = 64;
-
-struct Case {
+struct BatchCase {
   bool first_class = false;
-  Bytes block;
-  std::shared_ptr<const PrivateKey> key;
-  std::unique_ptr<ResidentKey> resident;
+  std::vector<std::unique_ptr<ResidentKey>> residents;
+  std::vector<Bytes> inputs;
 };
 
-// Makes the cases in random order, so that their addresses say nothing of their classes.
-std::vector<Case> MakeCases(const std::function<void(Case&, int index)>& fill) {
-  std::vector<int> order(2 * kCases);
-  for (int i = 0; i < 2 * kCases; ++i) order[i] = i;
-  std::ranges::shuffle(order, std::mt19937(std::random_device{}()));
-  std::vector<Case> cases;
-  for (const int index : order) {
-    cases.emplace_back().first_class = index < kCases;
-    fill(cases.back(), index);
-  }
-  return cases;
-}
-
-// Times `subject` on a fresh copy of a random case's block, `count` times.
-std::vector<Sample> Collect(const std::vector<Case>& cases, int count, int threads,
-                            const std::function<void(const Case&, std::span<uint8_t>)>& subject) {
-  std::vector<Sample> samples(count);
-  InParallel(threads, threads, [&](size_t thread) {
-    std::mt19937 random(std::random_device{}());
-    Bytes block(kBlockSize);
-    for (size_t i = thread; i < samples.size(); i += threads) {
-      const Case& chosen = cases[random() % cases.size()];
-      std::ranges::copy(chosen.block, block.begin());
-      const auto start = std::chrono::steady_clock::now();
-      subject(chosen, block);
-      const std::chrono::duration<double, std::nano> time =
-          std::chrono::steady_clock::now() - start;
-      samples[i] = {chosen.first_class, time.count()};
+// The first class has a sparse key and the input 2, and the second random keys and inputs. An
+// engine takes each resident copy for another key, so many `copies` pick the any-key kernel.
+bool EngineLeaks(Engine& engine, KeySize size, int items, int copies, Seconds duration) {
+  constexpr int kCases = 4;
+  const auto fixed_key = SparseKey(size);
+  const size_t bytes = fixed_key->public_key().size();
+  auto cases = MakeCases<BatchCase>(kCases, [&](BatchCase& one, int index) {
+    for (int i = 0; i < copies; ++i) {
+      const auto key =
+          one.first_class ? fixed_key : TestKeyOfSize(size, 65537, (index + i) % kCases);
+      one.residents.push_back(engine.Load(*key).value());
+    }
+    for (int i = 0; i < items; ++i) {
+      Bytes& input = one.inputs.emplace_back(bytes);
+      input.back() = 2;
+      // Its first byte stays zero, so it is below any modulus.
+      if (!one.first_class) CHECK_EQ(RAND_bytes(&input[1], static_cast<int>(bytes) - 1), 1);
     }
   });
-  return samples;
-}
-
-// Prints a row, and returns whether the classes differ.
-bool Differ(std::string_view name, const std::vector<Sample>& samples) {
-  const Welch all = CompareClasses(samples, 1), quick = CompareClasses(samples, 0.9);
-  absl::PrintF("%-48s %8d %9.2f %9.2f %12.1f\n", name, samples.size(), all.t, quick.t,
-               kThreshold * std::min(all.standard_error, quick.standard_error));
-  return !(std::abs(all.t) < kThreshold && std::abs(quick.t) < kThreshold);
-}
-
-bool EngineLeaks(Engine& engine) {
-  const auto fixed_key = SparseKey(8 * kBlockSize);
-  const std::vector<Case> cases = MakeCases([&](Case& one, int index) {
-    one.key = one.first_class ? fixed_key : TestKey(4 * kBlockSize, 4 * kBlockSize, 65537, index);
-    one.block = TestInput(one.key->public_key(), index);
-    if (one.first_class) {
-      std::ranges::fill(one.block, 0);
-      one.block.back() = 2;
+  std::vector<Bytes> blocks(items);
+  std::vector<Operation> batch(items);
+  const auto prepare = [&](const BatchCase& one) {
+    for (int i = 0; i < items; ++i) {
+      blocks[i] = one.inputs[i];
+      batch[i] = {one.residents[i % copies].get(), blocks[i].data(), blocks[i].data()};
     }
-    one.resident = engine.Load(*one.key).value();
-  });
-  const auto run = [&](const Case& one, std::span<uint8_t> input) {
-    std::array<uint8_t, kBlockSize> output;
-    Operation operation = {one.resident.get(), input.data(), output.data()};
-    CHECK(engine.Run({&operation, 1}).ok() && operation.verified);
   };
-  return Differ(engine.info().kind + " engine: fixed against random key and input",
-                Collect(cases, kEngineSamples, engine.info().concurrency, run));
+  const auto run = [&](const BatchCase& /*one*/) {
+    CHECK(engine.Run(batch).ok() && batch.back().verified);
+  };
+  return Differ(absl::StrFormat("%s, %d primes of %d bits: %d items, %d keys", engine.info().kind,
+                                size.primes, size.prime_bits, items, copies),
+                Collect(cases, duration, prepare, run));
 }
 
-// The first class gets what `pad` makes of a random block, and the second a random block.
-std::vector<Case> PaddingCases(const std::function<void(std::span<uint8_t>)>& pad) {
-  return MakeCases([&](Case& one, int index) {
-    one.key = TestKey(4 * kBlockSize, 4 * kBlockSize);
-    one.block = TestInput(one.key->public_key(), index);
-    if (one.first_class) pad(one.block);
-  });
+bool GpuLeaks(Engine& gpu, Seconds duration) {
+  constexpr int kManyKeys = 64;
+  bool leaks = false;
+  for (const KeySize size : kKernelSizes) {
+    const int full = gpu.capacity(SizeClassOf(size)).batch_size;
+    leaks |= EngineLeaks(gpu, size, 1, 1, duration);
+    leaks |= EngineLeaks(gpu, size, full, 1, duration);
+    leaks |= EngineLeaks(gpu, size, full, kManyKeys, duration);
+  }
+  return leaks;
 }
+
+struct BlockCase {
+  bool first_class = false;
+  Bytes block;
+};
 
 void PadOaep(std::span<uint8_t> block) {
   const std::span seed = block.subspan(1, DigestSize(Hash::kSha256));
@@ -128,23 +105,28 @@ void PadPkcs1v15(std::span<uint8_t> block) {
 }
 
 // Fails too if a planted leak goes unseen, since the machine is then too noisy to tell.
-bool PaddingsLeak() {
-  const auto differ = [](std::string_view name, const auto& pad, const auto& decode) {
-    return Differ(name, Collect(PaddingCases(pad), kPaddingSamples, 1, decode));
+bool PaddingsLeak(Seconds duration) {
+  const auto key = TestKeyOfSize(kKeySizes[0]);
+  Bytes block;
+  // The first class gets what `pad` makes of a random block, and the second a random block.
+  const auto differ = [&](std::string_view name, const auto& pad, const auto& decode) {
+    auto cases = MakeCases<BlockCase>(64, [&](BlockCase& one, int index) {
+      one.block = TestInput(key->public_key(), index);
+      if (one.first_class) pad(one.block);
+    });
+    return Differ(name, Collect(
+                            cases, duration, [&](const BlockCase& one) { block = one.block; },
+                            [&](const BlockCase& /*one*/) { decode(); }));
   };
-  const auto oaep = [](const Case&, std::span<uint8_t> block) {
-    DecodeOaep({Hash::kSha256, Hash::kSha256, {}}, block);
-  };
+  const auto oaep = [&] { DecodeOaep({Hash::kSha256, Hash::kSha256, {}}, block); };
   const Bytes ciphertext(kBlockSize, 1);
-  const auto pkcs1v15 = [&](const Case& one, std::span<uint8_t> block) {
-    DecodePkcs1v15(*one.key, ciphertext, block);
-  };
-  const auto planted = [&](const Case& one, std::span<uint8_t> block) {
+  const auto pkcs1v15 = [&] { DecodePkcs1v15(*key, ciphertext, block); };
+  const auto planted = [&] {
     DigestBuffer buffer;
-    if (block[0] != 0) Digest(Hash::kSha256, block.first(1), buffer);
-    pkcs1v15(one, block);
+    if (block[0] != 0) Digest(Hash::kSha256, ByteView(block).first(1), buffer);
+    pkcs1v15();
   };
-  const auto zero_first_byte = [](std::span<uint8_t> block) { block[0] = 0; };
+  const auto zero_first_byte = [](std::span<uint8_t> bytes) { bytes[0] = 0; };
 
   bool leaks = differ("OAEP: good against bad", PadOaep, oaep);
   leaks |= differ("OAEP: bad with a first byte of 0 against other", zero_first_byte, oaep);
@@ -153,16 +135,16 @@ bool PaddingsLeak() {
   return leaks;
 }
 
-int Main() {
-  absl::PrintF("%-48s %8s %9s %9s %12s\n", "", "samples", "t", "t of 90%", "resolves ns");
-  bool leaks = PaddingsLeak();
+int Main(Seconds duration) {
+  absl::PrintF("%-52s %8s %9s %9s %12s\n", "", "samples", "t", "t of 90%", "resolves ns");
+  bool leaks = PaddingsLeak(duration);
   CpuEngine cpu;
-  leaks |= EngineLeaks(cpu);
+  for (const KeySize size : kKernelSizes) leaks |= EngineLeaks(cpu, size, 1, 1, duration);
   const auto gpus = engine::gpu::CreateEngines({.devices = {0}});
   if (absl::IsUnavailable(gpus.status())) {
     absl::PrintF("Skipped the GPU: %s\n", gpus.status().message());
   } else {
-    leaks |= EngineLeaks(*gpus.value().front());
+    leaks |= GpuLeaks(*gpus.value().front(), duration);
   }
   absl::PrintF("%s\n", leaks ? "FAILED" : "Passed");
   return leaks ? 1 : 0;
@@ -171,4 +153,11 @@ int Main() {
 }  // namespace
 }  // namespace stampede::bench
 
-int main() { return stampede::bench::Main(); }
+int main(int argc, char** argv) {
+  double seconds = 3;
+  if (argc > 2 || (argc == 2 && !absl::SimpleAtod(argv[1], &seconds))) {
+    std::cerr << "usage: leakage-timing [SECONDS]\n";
+    return 2;
+  }
+  return stampede::bench::Main(std::chrono::duration<double>(seconds));
+}

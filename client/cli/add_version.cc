@@ -57,10 +57,12 @@ absl::Status Publish(const NextVersion& next, ByteView key_file) {
   return status;
 }
 
-std::string Report(const NextVersion& next, const PublicKey& key, std::string_view suspension) {
-  std::string report =
-      absl::StrFormat("Wrote %s: RSA-%d, purpose %s, kid %s\n", Printable(next.file.native()),
-                      key.bits(), PurposeName(next.policy.purpose), KeyId(key));
+std::string Report(const NextVersion& next, const PrivateKey& key, std::string_view suspension) {
+  const std::string primes =
+      key.primes() > 2 ? absl::StrCat(" with ", key.primes(), " primes") : "";
+  std::string report = absl::StrFormat(
+      "Wrote %s: RSA-%d%s, purpose %s, kid %s\n", Printable(next.file.native()),
+      key.public_key().bits(), primes, PurposeName(next.policy.purpose), KeyId(key.public_key()));
   if (!suspension.empty()) absl::StrAppend(&report, "It is suspended, since ", suspension, "\n");
   if (next.primary != next.version) {
     absl::StrAppendFormat(
@@ -97,7 +99,7 @@ absl::Status AddVersion(const NewVersionOptions& options,
   if (!suspension.ok()) return suspension.status();
   const SecretBytes contents = FormatKeyFile(*file, next->passphrase);
   absl::Status status = RunToCompletion([&] { return Publish(*next, contents); });
-  return status.ok() ? Print(Report(*next, file->key->public_key(), *suspension)) : status;
+  return status.ok() ? Print(Report(*next, *file->key, *suspension)) : status;
 }
 
 }  // namespace stampede

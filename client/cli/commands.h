@@ -32,7 +32,7 @@ struct KeygenOptions : NewVersionOptions {
   static constexpr int kDefaultBits = 2048;
 
   // Unset means as the key has it, or for a new key the default.
-  std::optional<int> bits;
+  std::optional<int> bits, primes;
   std::optional<size_t> salt_length;
 };
 absl::Status RunKeygen(const KeygenOptions& options);

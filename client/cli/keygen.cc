@@ -25,9 +25,13 @@ absl::Status RunKeygen(const KeygenOptions& options) {
   return AddVersion(options, [&](const NextVersion& next) -> absl::StatusOr<KeyFile> {
     const auto pss = ChoosePss(options, next);
     if (!pss.ok()) return pss.status();
-    const int usual_bits = next.earlier.empty() ? KeygenOptions::kDefaultBits
-                                                : next.earlier.back().key->public_key().bits();
-    const auto key = GenerateKey(options.bits.value_or(usual_bits + usual_bits % 2));  // Even.
+    int bits = KeygenOptions::kDefaultBits, primes = 2;
+    if (!next.earlier.empty()) {
+      bits = next.earlier.back().key->public_key().bits();
+      bits += bits % 2;
+      primes = next.earlier.back().key->primes();
+    }
+    const auto key = GenerateKey(options.bits.value_or(bits), options.primes.value_or(primes));
     if (!key.ok()) return key.status();
     return KeyFile{.key = *key, .pss = *pss};
   });

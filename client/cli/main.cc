@@ -162,6 +162,9 @@ void AddKeygenFlags(CLI::App& command, KeygenOptions& options) {
   AddNewVersionFlags(command, options);
   AddNumber(command, "--bits", options.bits, 2048, 8192, "The modulus's length")
       ->default_str(absl::StrCat(KeygenOptions::kDefaultBits));
+  AddNumber(command, "--primes", options.primes, 2, 5,
+            "More than 2 sign faster, but FIPS 186 and some HSMs do not allow them")
+      ->default_str("2");
   AddChoice(
       command, "--salt-length", options.salt_length, std::array<size_t, 2>{48, 0},
       [](size_t length) { return absl::StrCat(length); },

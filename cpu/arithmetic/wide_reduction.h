@@ -12,19 +12,22 @@ namespace stampede {
 
 // engine::positional::ReduceBlock on 64-bit words, which takes a quarter of the multiplications.
 template <int kLimbs>
-void ReduceBlockInWideWords(const uint32_t* block, const engine::positional::Prime<kLimbs>& prime,
-                            uint32_t* limbs) {
+void ReduceBlockInWideWords(const uint32_t* block, int words,
+                            const engine::positional::Prime<kLimbs>& prime, uint32_t* limbs) {
   using Wide = unsigned __int128;
   constexpr int kWords = kLimbs / 2;
-  uint64_t big_endian[2 * kWords], number[2 * kWords], p[kWords], negated_inverse = 0;
-  std::memcpy(big_endian, block, sizeof big_endian);
-  std::memcpy(p, prime.at[engine::positional::kModulus], sizeof p);
+  uint64_t number[engine::kMostPrimes * kWords], p[kWords], negated_inverse = 0;
+  std::memcpy(p, prime.value(), sizeof p);
   std::memcpy(&negated_inverse, prime.at[engine::positional::kNegatedInverse],
               sizeof negated_inverse);
-  for (int i = 0; i < 2 * kWords; ++i) number[i] = be64toh(big_endian[2 * kWords - 1 - i]);
+  for (int i = 0; i < words / 2; ++i) {
+    std::memcpy(&number[i], block + words - 2 * (i + 1), sizeof number[i]);
+    number[i] = be64toh(number[i]);
+  }
 
   uint64_t top = 0;
-  for (uint64_t* window = number; window != number + kWords; ++window) {
+  uint64_t* window = number;
+  for (; window != number + words / 2 - kWords; ++window) {
     const uint64_t quotient = window[0] * negated_inverse;
     Wide sum = 0;
 #pragma GCC unroll 32
@@ -38,8 +41,8 @@ void ReduceBlockInWideWords(const uint32_t* block, const engine::positional::Pri
   }
 
   engine::Limbs<kLimbs> result;
-  std::memcpy(result.at, number + kWords, sizeof result.at);
-  result.ReduceOnce(engine::Low(top), prime.at[engine::positional::kModulus]);
+  std::memcpy(result.at, window, sizeof result.at);
+  result.ReduceOnce(engine::Low(top), prime.value());
   result.Store(limbs);
 }
 

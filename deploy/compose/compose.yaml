@@ -41,6 +41,7 @@ services:
       start_period: 1m
     restart: unless-stopped
     stop_grace_period: 30s # The server is gone within 25 s.
+    ulimits: {memlock: 1073741824} # Keys are locked in memory.
     volumes: ["keys:/keys:ro", "socket:/run/stampede"]
 
   prometheus:

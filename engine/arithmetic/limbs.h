@@ -95,22 +95,28 @@ struct Limbs {
     return High(sum);
   }
 
+  // Takes times * y + owed away, and leaves in `owed` what the next limb must give up.
+  // Requires: times and owed are below 2^31.
+  HOST_DEVICE void SubtractMultiple(const uint32_t* y, uint32_t times, uint32_t& owed) {
+    ForEachWordAt<kLimbs>(y, [&](int i, uint32_t limb) {
+      const uint64_t taken = uint64_t{limb} * times + owed;
+      uint32_t borrow = 0;
+      at[i] = SubtractLimb(at[i], Low(taken), borrow);
+      owed = High(taken) + borrow;
+    });
+  }
+
   // Drops the lowest limb.
   HOST_DEVICE void ShiftDown(uint32_t top) {
     UNROLL for (int i = 1; i < kLimbs; ++i) at[i - 1] = at[i];
     at[kLimbs - 1] = top;
   }
 
-  // Both return 1 or 0.
+  // Returns 1 or 0.
   HOST_DEVICE uint32_t IsAllOnes() const {
     uint32_t all = ~uint32_t{0};
     UNROLL for (int i = 0; i < kLimbs; ++i) all &= at[i];
     return High(uint64_t{all} + 1);
-  }
-  HOST_DEVICE uint32_t IsBelow(const uint32_t* y) const {
-    uint32_t borrow = 0;
-    ForEachWordAt<kLimbs>(y, [&](int i, uint32_t limb) { SubtractLimb(at[i], limb, borrow); });
-    return borrow;
   }
 
   // Becomes t mod m, where t = top * 2^(32 * kLimbs) + this. Requires: t < 2m.
@@ -131,28 +137,33 @@ struct Limbs {
   uint32_t at[kLimbs];
 };
 
-// product = x * y, in 2 * kLimbs limbs.
+// sum += x * y, where y has `y_limbs`, a multiple of four, and sum kLimbs more. Returns the carry.
 template <int kLimbs>
-HOST_DEVICE void MultiplyLimbs(const uint32_t* x, const uint32_t* y, uint32_t* product) {
+HOST_DEVICE uint32_t AddProductOfLimbs(const uint32_t* x, const uint32_t* y, int y_limbs,
+                                       uint32_t* sum) {
   const auto factor = Limbs<kLimbs>::Load(x);
   Limbs<kLimbs> window = {};
-  auto next = Limbs<4>::Load(y);
-  ROLLED for (int first = 0; first < kLimbs; first += 4) {
-    Limbs<4> limbs = next;
-    next = Limbs<4>::Load(y + (first + 4) % kLimbs);
-    UNROLL for (uint32_t& limb : limbs.at) {  // Goes in as y's, and comes out as the product's.
-      const uint64_t multiplier = limb;
-      uint64_t sum = multiplier * Fresh(factor.at[0]) + window.at[0];
-      limb = Low(sum);
+  auto next_y = Limbs<4>::Load(y), next_sum = Limbs<4>::Load(sum);
+  ROLLED for (int first = 0; first < y_limbs; first += 4) {
+    const Limbs<4> multipliers = next_y;
+    Limbs<4> limbs = next_sum;
+    next_y = Limbs<4>::Load(y + (first + 4 < y_limbs ? first + 4 : 0));
+    next_sum = Limbs<4>::Load(sum + first + 4);
+    UNROLL for (int i = 0; i < 4; ++i) {
+      const uint64_t multiplier = multipliers.at[i];
+      uint64_t column = multiplier * Fresh(factor.at[0]) + window.at[0] + limbs.at[i];
+      limbs.at[i] = Low(column);
       UNROLL for (int j = 1; j < kLimbs; ++j) {
-        sum = multiplier * Fresh(factor.at[j]) + window.at[j] + High(sum);
-        window.at[j - 1] = Low(sum);
+        column = multiplier * Fresh(factor.at[j]) + window.at[j] + High(column);
+        window.at[j - 1] = Low(column);
       }
-      window.at[kLimbs - 1] = High(sum);
+      window.at[kLimbs - 1] = High(column);
     }
-    limbs.Store(product + first);
+    limbs.Store(sum + first);
   }
-  window.Store(product + kLimbs);
+  const uint32_t carry = window.Add(sum + y_limbs);
+  window.Store(sum + y_limbs);
+  return carry;
 }
 
 }  // namespace stampede::engine

@@ -5,8 +5,8 @@
 // addresses depend on no value, prime or operand code. Functions named `..._of` map a row to its
 // argument.
 //
-//   Load(block_of)       x = a big-endian number of 2 * kLimbs words, below p * 2^(32 * kLimbs).
-//                        Unless it is below p, the next operation must scale it by kNarrow.
+//   Load(words, block_of)  Reads a big-endian number, of whole parts of kPartLimbs words and at
+//                        most the key's modulus. The next operation must scale x by kEnter.
 //   LoadConstant(c)      x = the prime's constant c.
 //   Keep(entry)          table[entry] = x.
 //   Save(), Restore()    Copy x to, and from, one slower place.
@@ -16,22 +16,24 @@
 //
 // A ring with room for 2^kWindowBits entries gets fixed windows, whose squares are known to all and
 // so may be faster. With kWindowBits of 0 it gets the sliding windows of ../pipeline/schedule.h.
-// With kBothPrimes, neighbouring rows work on one item; otherwise a block keeps to p or to q.
+// With kMixesPrimes, neighbouring rows work on one item; otherwise a block keeps to one prime.
 //
-// Scaling by kNarrow and then kEnter turns what Load gives into an element. Scaling an element by
-// kLeave or kLeaveWeighted readies it for Store.
+// Load and kEnter make an element of a whole block. Of a shorter one they make a multiple, by a
+// number that p does not divide. Scaling an element by kLeave or kLeaveWeighted readies it for
+// Store.
 #pragma once
 
 #include <cstdint>
 
 namespace stampede::engine {
 
+inline constexpr int kMostPrimes = 5;
+
 enum RingConstant : uint8_t {
   kOne,
-  kNarrow,
   kEnter,
   kLeave,
-  kLeaveWeighted,  // Also multiplies by the other prime's inverse, for the CRT.
+  kLeaveWeighted,  // Also divides by the other primes, for the CRT.
   kRingConstants,
 };
 

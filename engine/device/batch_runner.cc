@@ -24,7 +24,7 @@
 namespace stampede::engine {
 namespace {
 
-constexpr size_t kMaxBlockBytes = 512;
+constexpr size_t kBlockUnit = 64, kMaxBlockBytes = size_t{kMostPrimes} * 256;
 
 // Where a batch's parts lie. Each way takes one copy: a request is the header, inputs, keys and
 // tiles, and a reply is the outputs and seals.
@@ -59,52 +59,72 @@ size_t FinishBlocks(const Kernel& finish, size_t items) {
   return (items + finish.items - 1) / finish.items;
 }
 
-void ToBlock(const uint8_t* number, size_t size, void* block, size_t block_bytes) {
-  std::memset(block, 0, block_bytes - size);
-  std::memcpy(static_cast<uint8_t*>(block) + block_bytes - size, number, size);
+// An input as a block. Most are one already; the others are widened in `room`.
+const uint8_t* AsBlock(ByteView input, size_t block_bytes, uint8_t* room) {
+  if (input.size() == block_bytes) return input.data();
+  std::memset(room, 0, block_bytes - input.size());
+  std::ranges::copy(input, room + block_bytes - input.size());
+  return room;
+}
+
+// Only the device reads the copy, so it goes past the caches, and its lines are never fetched.
+void Stage(const uint8_t* block, std::span<uint8_t> staged) {
+  for (size_t i = 0; i < staged.size(); i += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(&staged[i]),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(block + i)));
+  }
+}
+
+template <class Word>
+Word WordAt(const uint8_t* bytes, size_t index) {
+  Word word = 0;
+  std::memcpy(&word, bytes + index * sizeof word, sizeof word);
+  return word;
 }
 
 // Whether one block is below another, in constant time.
-bool IsBelow(const void* x, const void* y, size_t block_bytes) {
-  const auto word = [](const void* block, size_t offset) {
-    uint64_t big_endian = 0;
-    std::memcpy(&big_endian, static_cast<const uint8_t*>(block) + offset, sizeof big_endian);
-    return be64toh(big_endian);
-  };
+bool IsBelow(const uint8_t* x, const uint8_t* y, size_t block_bytes) {
   unsigned char borrow = 0;
   unsigned long long difference = 0;
-  for (size_t end = block_bytes; end > 0; end -= 8) {
-    borrow = _subborrow_u64(borrow, word(x, end - 8), word(y, end - 8), &difference);
+  for (size_t end = block_bytes / 8; end > 0; end -= kBlockUnit / 8) {
+#pragma GCC unroll 8
+    for (size_t i = 1; i <= kBlockUnit / 8; ++i) {
+      borrow = _subborrow_u64(borrow, be64toh(WordAt<uint64_t>(x, end - i)),
+                              be64toh(WordAt<uint64_t>(y, end - i)), &difference);
+    }
   }
   return borrow != 0;
 }
 
 // Hands `output` over if the device sealed it for this batch, this key and the caller's own input.
 // The device compared it with the same copy of n that it reduced it by, so that is checked again.
-void Deliver(Operation& operation, uint64_t nonce, const uint32_t* output, uint64_t seal,
-             size_t block_bytes) {
+void Deliver(Operation& operation, uint64_t nonce, ByteView output, uint64_t seal) {
   const DeviceKey::Facts& key = DeviceKey::Of(operation);
-  uint32_t input[kMaxBlockBytes / 4];
-  ToBlock(operation.input, key.modulus_bytes, input, block_bytes);
+  uint8_t room[kMaxBlockBytes];
+  const uint8_t* input = AsBlock(InputOf(operation), output.size(), room);
   Sealer sealer(nonce, key.fingerprint);
-  for (size_t i = 0; i < block_bytes / 4; ++i) sealer.Add(input[i], output[i]);
-  operation.verified = seal == sealer.Seal() && IsBelow(output, key.modulus.data(), block_bytes);
-  if (operation.verified) {
-    const uint8_t* end = reinterpret_cast<const uint8_t*>(output) + block_bytes;
-    std::memcpy(operation.output, end - key.modulus_bytes, key.modulus_bytes);
+  const size_t words =
+      output.size() / kBlockUnit * (kBlockUnit / 4);  // So that the loop vectorizes.
+  for (size_t i = 0; i < words; ++i) {
+    sealer.Add(i, WordAt<uint32_t>(input, i), WordAt<uint32_t>(output.data(), i));
   }
+  operation.verified =
+      seal == sealer.Seal(key.primes) && IsBelow(output.data(), key.modulus.data(), output.size());
+  if (operation.verified) std::ranges::copy(output.last(key.modulus_bytes), operation.output);
 }
 
 }  // namespace
 
 void BatchRunner::Needs::Include(const SizedArithmetic& arithmetic, size_t items, size_t tiles) {
-  CHECK_LE(arithmetic.block_bytes, kMaxBlockBytes);
+  CHECK(arithmetic.block_bytes % kBlockUnit == 0 && arithmetic.block_bytes <= kMaxBlockBytes);
   const Offsets offsets(arithmetic.block_bytes, items, tiles);
   const KernelSet& kernels = arithmetic.kernels;
   request_bytes = std::max(request_bytes, offsets.request_end);
   reply_bytes = std::max(reply_bytes, offsets.reply_end);
-  scratch_bytes = std::max({scratch_bytes, 2 * tiles * kernels.one_key_power.scratch_bytes,
-                            2 * tiles * kernels.any_key_power.scratch_bytes,
+  partial_bytes = std::max(partial_bytes, items * arithmetic.primes * arithmetic.partial_bytes);
+  const size_t blocks = tiles * arithmetic.primes;
+  scratch_bytes = std::max({scratch_bytes, blocks * kernels.one_key_power.scratch_bytes,
+                            blocks * kernels.any_key_power.scratch_bytes,
                             FinishBlocks(kernels.finish, items) * kernels.finish.scratch_bytes});
 }
 
@@ -121,7 +141,7 @@ absl::StatusOr<std::unique_ptr<BatchRunner>> BatchRunner::Create(Device& device,
   take(device.AllocateStaging(needs.reply_bytes), runner->host_reply_);
   take(device.Allocate(needs.request_bytes), runner->request_);
   take(device.Allocate(needs.reply_bytes), runner->reply_);
-  take(device.Allocate(needs.reply_bytes), runner->halves_);
+  take(device.Allocate(needs.partial_bytes), runner->partials_);
   take(device.Allocate(needs.scratch_bytes), runner->scratch_);
   if (!status.ok()) return status;
   return runner;
@@ -138,13 +158,16 @@ absl::Status BatchRunner::Run(const SizedArithmetic& arithmetic, const void* tab
                           .tiles = At<Tile>(request_, offsets.tiles),
                           .keys = At<const void*>(request_, offsets.keys),
                           .inputs = At<uint32_t>(request_, Offsets::kInputs),
-                          .halves = At<uint32_t>(halves_, 0),
+                          .partials = At<uint32_t>(partials_, 0),
                           .outputs = At<uint32_t>(reply_, 0),
                           .seals = At<uint64_t>(reply_, offsets.seals),
                           .tables = tables,
                           .scratch = scratch_.get(),
                           .items = static_cast<int32_t>(items),
-                          .public_steps = 0};
+                          .primes = arithmetic.primes,
+                          .block_words = static_cast<int32_t>(block_bytes / sizeof(uint32_t)),
+                          .public_steps = 0,
+                          .secret_steps = arithmetic.secret_steps};
 
   CHECK_EQ(RAND_priv_bytes(host_request_.get(), sizeof(BatchHeader)), 1);
   const uint64_t nonce = At<BatchHeader>(host_request_, 0)->nonce;
@@ -152,19 +175,21 @@ absl::Status BatchRunner::Run(const SizedArithmetic& arithmetic, const void* tab
   for (size_t i = 0; i < items; ++i) {
     if (const size_t ahead = i + kPrefetchDistance; ahead < items) {
       PrefetchForReading(InputOf(*tiling_.order[ahead]));
-      PrefetchForWriting(BlockAt(host_request_, Offsets::kInputs, ahead, block_bytes));
     }
     const Operation& operation = *tiling_.order[i];
     const DeviceKey::Facts& key = DeviceKey::Of(operation);
     At<const void*>(host_request_, offsets.keys)[i] = key.record;
-    ToBlock(operation.input, key.modulus_bytes,
-            BlockAt(host_request_, Offsets::kInputs, i, block_bytes).data(), block_bytes);
+    uint8_t room[kMaxBlockBytes];
+    Stage(AsBlock(InputOf(operation), block_bytes, room),
+          BlockAt(host_request_, Offsets::kInputs, i, block_bytes));
     batch.public_steps = std::max(batch.public_steps, key.public_steps);
   }
+  _mm_sfence();
 
   const Kernel& finish = arithmetic.kernels.finish;
   stream_->Upload(request_.get(), host_request_.get(), offsets.request_end);
-  stream_->Launch(*tiling_.kernel, static_cast<int>(2 * tiling_.tiles.size()), batch);
+  stream_->Launch(*tiling_.kernel, arithmetic.primes * static_cast<int>(tiling_.tiles.size()),
+                  batch);
   stream_->Launch(finish, static_cast<int>(FinishBlocks(finish, items)), batch);
   stream_->Download(host_reply_.get(), reply_.get(), offsets.reply_end);
   absl::Status status = stream_->Wait();
@@ -172,12 +197,11 @@ absl::Status BatchRunner::Run(const SizedArithmetic& arithmetic, const void* tab
   for (size_t i = 0; status.ok() && i < items; ++i) {
     if (const size_t ahead = i + kPrefetchDistance; ahead < items) {
       const Operation& operation = *tiling_.order[ahead];
-      PrefetchForReading(InputOf(operation));
-      PrefetchForReading(BlockAt(host_reply_, 0, ahead, block_bytes));
+      PrefetchForWriting(BlockAt(host_reply_, 0, ahead, block_bytes));
       PrefetchForWriting({operation.output, InputOf(operation).size()});
     }
-    Deliver(*tiling_.order[i], nonce, At<uint32_t>(host_reply_, i * block_bytes),
-            At<uint64_t>(host_reply_, offsets.seals)[i], block_bytes);
+    Deliver(*tiling_.order[i], nonce, BlockAt(host_reply_, 0, i, block_bytes),
+            At<uint64_t>(host_reply_, offsets.seals)[i]);
   }
   Wipe(host_request_.get(), sizeof(BatchHeader));
   Wipe(host_reply_.get(), offsets.reply_end);

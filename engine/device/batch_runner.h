@@ -21,7 +21,7 @@ class BatchRunner {
     // Makes room for `items` in up to `tiles` tiles.
     void Include(const SizedArithmetic& arithmetic, size_t items, size_t tiles);
 
-    size_t request_bytes = 0, reply_bytes = 0, scratch_bytes = 0;
+    size_t request_bytes = 0, reply_bytes = 0, partial_bytes = 0, scratch_bytes = 0;
   };
 
   static absl::StatusOr<std::unique_ptr<BatchRunner>> Create(Device& device, const Needs& needs);
@@ -40,7 +40,7 @@ class BatchRunner {
 
   std::unique_ptr<Stream> stream_;
   Memory host_request_, host_reply_;
-  Memory request_, reply_, halves_, scratch_;  // On the device.
+  Memory request_, reply_, partials_, scratch_;  // On the device.
   Tiling tiling_;
 };
 

@@ -41,7 +41,7 @@ class Device {
   // How many blocks run at once.
   virtual int multiprocessors() const = 0;
 
-  // Once for each kernel, before its first launch. Fails if the device cannot run it.
+  // Before a kernel's first launch. Fails if the device cannot run it.
   virtual absl::Status Install(const Kernel& kernel) = 0;
 
   virtual absl::StatusOr<Memory> Allocate(size_t bytes) = 0;

@@ -1,9 +1,9 @@
 #include "engine/device/device_engine.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <condition_variable>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -20,10 +20,14 @@
 namespace stampede::engine {
 namespace {
 
-// Operations a second on one multiprocessor, by size class, roughly.
-constexpr std::array<int, kDeviceSizeClasses> kRateEstimates = {30'000, 10'000, 4'500};
+// Two-prime RSA-2048 operations a second on one multiprocessor, roughly.
+constexpr double kRateEstimate = 30'000;
+
 // The batches at once that keep the device busy. Longer ones need fewer to cover the host's part.
-constexpr std::array<int, kDeviceSizeClasses> kBusyBatches = {12, 8, 7};
+int BusyBatches(KeySize size) {
+  if (size.prime_bits <= 1024) return 12;
+  return size.prime_bits <= 1536 ? 8 : 7;
+}
 
 class DeviceEngine final : public Engine {
  public:
@@ -31,16 +35,17 @@ class DeviceEngine final : public Engine {
       : device_(std::move(device)),
         arithmetic_(std::move(arithmetic)),
         info_{"gpu", device_->name(), arithmetic_.name, pipelining.batches_in_flight},
-        // A tile is two blocks.
-        full_tiles_(std::max(1, device_->multiprocessors() / 2 / pipelining.batches_per_wave)),
-        most_tiles_(full_tiles_ * 3 / 2 + 1) {}
+        full_blocks_(device_->multiprocessors() / pipelining.batches_per_wave) {}
 
   absl::Status Start() {
     BatchRunner::Needs needs;
     for (int size = 0; size < kDeviceSizeClasses; ++size) {
       if (absl::Status started = StartSize(size); !started.ok()) return started;
-      needs.Include(arithmetic_.sizes[size], capacity(SizeClass(size)).batch_size, most_tiles_);
+      needs.Include(arithmetic_.sizes[size], BatchSize(size), MostTiles(size));
     }
+    absl::StatusOr<std::unique_ptr<KeyPool>> keys = KeyPool::Create(*device_, arithmetic_);
+    if (!keys.ok()) return keys.status();
+    keys_ = *std::move(keys);
     for (int i = 0; i < info_.concurrency; ++i) {
       absl::StatusOr<std::unique_ptr<BatchRunner>> runner = BatchRunner::Create(*device_, needs);
       if (!runner.ok()) return runner.status();
@@ -54,16 +59,15 @@ class DeviceEngine final : public Engine {
   EngineCapacity capacity(SizeClass size_class) const override {
     const auto size = static_cast<int>(size_class);
     if (size >= kDeviceSizeClasses) return {};
-    const int batch_size = full_tiles_ * arithmetic_.sizes[size].kernels.any_key_power.items;
-    return {.batch_size = batch_size,
-            .operations_per_second =
-                device_->multiprocessors() * kRateEstimates[size] / arithmetic_.slowness,
-            .window = batch_size * kBusyBatches[size]};
+    const double rate = device_->multiprocessors() * kRateEstimate / RelativeWork(size_class);
+    return {.batch_size = BatchSize(size),
+            .operations_per_second = static_cast<int>(rate / arithmetic_.slowness),
+            .window = BatchSize(size) * BusyBatches(kKeySizes[size])};
   }
 
   absl::StatusOr<std::unique_ptr<ResidentKey>> Load(const PrivateKey& key) override {
     CHECK_GT(capacity(key.size_class()).batch_size, 0);
-    return keys_[static_cast<int>(key.size_class())]->Load(key);
+    return keys_->Load(key);
   }
 
   absl::Status Run(std::span<Operation> batch) override {
@@ -78,25 +82,37 @@ class DeviceEngine final : public Engine {
     if (!runner.ok()) return runner.status();
 
     const auto size = static_cast<int>(size_class);
+    const SizedArithmetic& arithmetic = arithmetic_.sizes[size];
     // Small tiles waste the device, so they may fill only half of it.
-    const int spare = device_->multiprocessors() / 4 - busy_tiles_;
+    const int spare = (device_->multiprocessors() / 2 - busy_blocks_) / arithmetic.primes;
     Tiling& tiling = (*runner)->tiling();
-    PlanTiles(batch, arithmetic_.sizes[size].kernels, {most_tiles_, spare}, tiling);
-    const auto tiles = static_cast<int>(tiling.tiles.size());
-    busy_tiles_ += tiles;
-    absl::Status status = (*runner)->Run(arithmetic_.sizes[size], tables_[size].get());
-    busy_tiles_ -= tiles;
+    PlanTiles(batch, arithmetic.kernels, {MostTiles(size), spare}, tiling);
+    const int blocks = static_cast<int>(tiling.tiles.size()) * arithmetic.primes;
+    busy_blocks_ += blocks;
+    absl::Status status = (*runner)->Run(arithmetic, tables_.at(arithmetic.tables.data()).get());
+    busy_blocks_ -= blocks;
     GiveBack(*std::move(runner), status);
     return status;
   }
 
   bool lost() const override {
     const std::scoped_lock lock(mutex_);
-    return !lost_.ok() ||
-           std::ranges::any_of(keys_, [](const auto& pool) { return pool->failed(); });
+    return !lost_.ok() || keys_->failed();
   }
 
  private:
+  // In one batch. A tile has a block for each prime.
+  int FullTiles(int size) const {
+    return std::max(1, full_blocks_ / arithmetic_.sizes[size].primes);
+  }
+  int BatchSize(int size) const {
+    const KernelSet& kernels = arithmetic_.sizes[size].kernels;
+    return FullTiles(size) * std::max(kernels.one_key_power.items, kernels.any_key_power.items);
+  }
+  int MostTiles(int size) const {
+    return BatchSize(size) / arithmetic_.sizes[size].kernels.any_key_power.items * 3 / 2 + 1;
+  }
+
   absl::Status StartSize(int size) {
     const SizedArithmetic& arithmetic = arithmetic_.sizes[size];
     const KernelSet& kernels = arithmetic.kernels;
@@ -104,12 +120,10 @@ class DeviceEngine final : public Engine {
       if (kernel.entry == nullptr) continue;
       if (absl::Status installed = device_->Install(kernel); !installed.ok()) return installed;
     }
+    if (tables_.contains(arithmetic.tables.data())) return absl::OkStatus();
     absl::StatusOr<Memory> tables = CopyToDevice(arithmetic.tables);
     if (!tables.ok()) return tables.status();
-    tables_[size] = *std::move(tables);
-    absl::StatusOr<std::unique_ptr<KeyPool>> keys = KeyPool::Create(*device_, arithmetic);
-    if (!keys.ok()) return keys.status();
-    keys_[size] = *std::move(keys);
+    tables_[arithmetic.tables.data()] = *std::move(tables);
     return absl::OkStatus();
   }
 
@@ -142,10 +156,10 @@ class DeviceEngine final : public Engine {
   const std::unique_ptr<Device> device_;
   const Arithmetic arithmetic_;
   const EngineInfo info_;
-  const int full_tiles_, most_tiles_;  // In one batch.
-  std::array<Memory, kDeviceSizeClasses> tables_;
-  std::array<std::unique_ptr<KeyPool>, kDeviceSizeClasses> keys_;
-  std::atomic<int> busy_tiles_ = 0;
+  const int full_blocks_;                    // In one batch.
+  std::map<const uint8_t*, Memory> tables_;  // By the host's copy, which classes may share.
+  std::unique_ptr<KeyPool> keys_;
+  std::atomic<int> busy_blocks_ = 0;
 
   mutable std::mutex mutex_;  // Guards everything below.
   std::condition_variable runner_returned_;

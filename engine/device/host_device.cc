@@ -4,23 +4,23 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <new>
 #include <string>
 
 #include "absl/log/check.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/key_memory.h"
 #include "base/secret_bytes.h"
 
 namespace stampede::engine {
 namespace {
 
 Memory Filled(size_t bytes, uint8_t value) {
-  constexpr std::align_val_t kAlignment{256};
-  Memory memory(static_cast<uint8_t*>(::operator new(bytes, kAlignment)), [bytes](uint8_t* doomed) {
-    Wipe(doomed, bytes);
-    ::operator delete(doomed, kAlignment);
-  });
+  constexpr size_t kAlignment = 256;
+  const size_t allocated = bytes + kAlignment;
+  auto* start = static_cast<uint8_t*>(AllocateSecret(allocated));
+  Memory memory(start + (0 - reinterpret_cast<uintptr_t>(start)) % kAlignment,
+                [start, allocated](uint8_t* /*doomed*/) { FreeSecret(start, allocated); });
   std::memset(memory.get(), value, bytes);
   return memory;
 }

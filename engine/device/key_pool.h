@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -27,7 +28,7 @@ class DeviceKey final : public ResidentKey {
     uint64_t fingerprint;
     size_t modulus_bytes;
     Bytes modulus;  // As a block.
-    int public_steps;
+    int primes, public_steps;
     SizeClass size_class;
   };
 
@@ -45,12 +46,12 @@ class DeviceKey final : public ResidentKey {
   Facts facts_;
 };
 
-// The resident keys of one size class on one device. Grows as needed. Thread-safe.
+// The resident keys of one device. Grows as needed. Thread-safe.
 class KeyPool {
  public:
   // Both arguments outlive the pool, which outlives its keys.
   static absl::StatusOr<std::unique_ptr<KeyPool>> Create(Device& device,
-                                                         const SizedArithmetic& arithmetic);
+                                                         const Arithmetic& arithmetic);
 
   absl::StatusOr<std::unique_ptr<ResidentKey>> Load(const PrivateKey& key);
   // Whether a copy has failed, as only one to a lost device does.
@@ -59,16 +60,22 @@ class KeyPool {
  private:
   friend class DeviceKey;
 
-  KeyPool(Device& device, const SizedArithmetic& arithmetic, std::unique_ptr<Stream> stream,
+  KeyPool(Device& device, const Arithmetic& arithmetic, std::unique_ptr<Stream> stream,
           Memory staging);
 
-  absl::Status Grow();
+  // The records of one size class.
+  struct Shelf {
+    size_t record_bytes = 0, slots = 0;
+    std::vector<uint8_t*> free_slots;
+  };
+
+  absl::Status Grow(Shelf& shelf);
   // Copies the staging buffer to a slot, and leaves the buffer zeroed.
-  absl::Status Flush(uint8_t* slot);
-  void Release(uint8_t* slot);
+  absl::Status Flush(const Shelf& shelf, uint8_t* slot);
+  void Release(SizeClass size_class, uint8_t* slot);
 
   Device& device_;
-  const SizedArithmetic& arithmetic_;
+  const Arithmetic& arithmetic_;
   std::atomic<bool> failed_ = false;
 
   std::mutex mutex_;  // Guards everything below.
@@ -76,7 +83,7 @@ class KeyPool {
   // Ours, because a copy from ordinary memory would leave the key in the driver's.
   Memory staging_;
   std::vector<Memory> slabs_;
-  std::vector<uint8_t*> free_slots_;
+  std::array<Shelf, kDeviceSizeClasses> shelves_;
 };
 
 }  // namespace stampede::engine

@@ -11,6 +11,8 @@ namespace stampede::engine {
 // One step of a matrix product, for a quad's four fragments and four lanes of sums.
 void MultiplyQuad(const Fragment* left, const MatrixTile* right, int tiles, bool add,
                   uint32_t* const* sums);
+void MultiplyQuad(const Fragment* left, const LaneTiles* right, int tiles, bool add,
+                  uint32_t* const* sums);
 
 // May have fewer lanes than a warp, since every row costs time here.
 template <int kLaneCount>
@@ -58,8 +60,8 @@ class HostTeam {
     return found;
   }
 
-  template <int kTiles, class Sums, class Left>
-  void Multiply(PerLane<Sums>& sums, const Left& left, const MatrixTile* right, bool add) const {
+  template <int kTiles, class Sums, class Left, class Tiles>
+  void Multiply(PerLane<Sums>& sums, const Left& left, const Tiles* right, bool add) const {
     for (int quad = 0; quad < kLanes; quad += 4) {
       Fragment fragments[4];
       uint32_t* own_sums[4];
@@ -69,9 +71,8 @@ class HostTeam {
   }
 
   void BeginProducts() const {}
-  template <int kTiles, class Sums, class Left>
-  void MultiplyAsync(PerLane<Sums>& sums, const Left& left, const MatrixTile* right,
-                     bool add) const {
+  template <int kTiles, class Sums, class Left, class Tiles>
+  void MultiplyAsync(PerLane<Sums>& sums, const Left& left, const Tiles* right, bool add) const {
     Multiply<kTiles>(sums, left, right, add);
   }
   void CommitProducts() const {}

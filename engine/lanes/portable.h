@@ -116,9 +116,24 @@ HOST_DEVICE void Copy(const Block& block, const T& from, T& to) {
 using Fragment = WordQuad;
 inline constexpr int kStepBytes = 32;
 
-// One step of eight columns of the right operand: bytes[h][column][k] is row 16h + k.
+// One step of the right operand, in either of two orders. Each holds kTiles tiles of eight columns.
+//
+// As wgmma reads it.
 struct alignas(128) MatrixTile {
+  static constexpr int kTiles = 1;
+  HOST_DEVICE uint8_t& At(int row, int column) { return bytes[row / 16][column][row % 16]; }
+
   uint8_t bytes[2][8][16];
+};
+
+// As mma.sync's lanes take it, each in one access: two words of each tile.
+struct alignas(128) LaneTiles {
+  static constexpr int kTiles = 2;
+  HOST_DEVICE uint8_t& At(int row, int column) {
+    return bytes[column % 8][row % 16 / 4][column / 8][row / 16][row % 4];
+  }
+
+  uint8_t bytes[8][4][kTiles][2][4];
 };
 
 }  // namespace stampede::engine

@@ -14,42 +14,50 @@ struct alignas(16) BatchHeader {
   uint64_t nonce;
 };
 
-// The items of one pair of blocks in the power kernel.
+// Items that the power kernel runs together, in as many blocks as a key has primes.
 struct Tile {
   int32_t first, count;
 };
 
-// Pointers are to device memory. A block is a big-endian number of twice a prime's limbs.
+// Pointers are to device memory. A block is a big-endian number of `block_words`.
 struct BatchArguments {
   const BatchHeader* header;
   const Tile* tiles;
   const void* const* keys;  // Each item's KeyRecord.
   const uint32_t* inputs;   // Each item's block.
-  uint32_t* halves;         // Between the kernels: each item's limbs modulo p, then modulo q.
+  uint32_t* partials;       // Between the kernels: each item's limbs modulo each prime.
   uint32_t* outputs;        // Each item's block; zero if its check failed.
   uint64_t* seals;          // Each item's seal; zero if its check failed.
   const void* tables;       // The arithmetic's public constants.
   void* scratch;            // Each block's own; left zeroed.
   int32_t items;
+  int32_t primes;        // Of each key.
+  int32_t block_words;   // A multiple of 16.
   int32_t public_steps;  // The longest schedule of any item's public exponent.
+  int32_t secret_steps;  // Of kQuotient's schedule, which the size class fixes.
 };
 
-// A seal ties a result to the batch, key and input that the device really used, which exposes a
-// stale buffer or a reused key slot. It guards against faults, not against an adversary. It is NH,
-// the universal hash of UMAC, with each word offset by a pad of its own.
+// A seal ties a result to the batch, key and input that the device really used, and to the count of
+// primes that passed its check. That exposes a stale buffer or a reused key slot. It guards against
+// faults, not against an adversary. It is NH, the universal hash of UMAC, with each word offset by
+// a pad of its own.
 class Sealer {
  public:
+  Sealer() = default;
   HOST_DEVICE Sealer(uint64_t nonce, uint64_t fingerprint)
       : sum_(nonce + fingerprint), input_pad_(Low(nonce)), output_pad_(High(nonce)) {}
 
-  // Takes the next word of the input's block and of the output's.
-  HOST_DEVICE void Add(uint32_t input, uint32_t output) {
-    input_pad_ += 0x9e3779b9, output_pad_ += 0x85ebca6b;
-    sum_ += uint64_t{input + input_pad_} * (output + output_pad_);
+  // Takes word `index` of the input's block and of the output's, in any order.
+  HOST_DEVICE void Add(uint32_t index, uint32_t input, uint32_t output) {
+    sum_ += uint64_t{input + input_pad_ + index * 0x9e3779b9} *
+            (output + output_pad_ + index * 0x85ebca6b);
   }
 
   // Never zero.
-  HOST_DEVICE uint64_t Seal() const { return sum_ + static_cast<uint64_t>(sum_ == 0); }
+  HOST_DEVICE uint64_t Seal(uint32_t primes_checked) const {
+    const uint64_t sum = sum_ + primes_checked;
+    return sum + static_cast<uint64_t>(sum == 0);
+  }
 
  private:
   uint64_t sum_;

@@ -10,51 +10,59 @@
 
 namespace stampede::engine {
 
-// The second kernel: the CRT and the check with e, from `halves` to `outputs` and `seals`. Rows 2i
-// and 2i + 1 work on item i, modulo p and q.
+// The second kernel: the CRT and the check with e, from `partials` to `outputs` and `seals`. A row
+// has one item, and checks it modulo each prime in turn.
 template <class RingType, class Record>
 struct FinishKernel {
   using Ring = RingType;
   using Team = typename Ring::Team;
   static_assert(!Ring::kOneKey);
   static constexpr int kLimbs = Ring::kLimbs;
-  static constexpr int kWords = 2 * kLimbs;
-  static constexpr int kItemsPerTeam = Ring::kRows / 2;
+  static constexpr int kItemsPerTeam = Ring::kRows;
   static constexpr bool kBrief = true;
 
+  // Starts zeroed.
+  struct alignas(16) RowScratch {
+    uint32_t sum[kMostPrimes * kLimbs + 4];    // Of the CRT, in limbs.
+    uint32_t successor[kMostPrimes * kLimbs];  // The input plus one, as a block.
+    uint32_t results[kReducedSuccessor + 1][kLimbs];
+    Sealer sealer;
+    uint32_t primes_passed;
+  };
   struct TeamScratch {
     typename Ring::Scratch ring;
-    // Of the CRT. Then an item's first holds its input plus one.
-    alignas(16) uint32_t terms[Ring::kRows][kWords];
-    uint32_t results[Ring::kRows][kReducedSuccessor + 1][kLimbs];
-    uint64_t seals[kItemsPerTeam];
-    uint32_t mismatches[Ring::kRows];
+    RowScratch rows[Ring::kRows];
   };
 
   // A team's rows. Those past the batch's end check its last input, and release nothing.
   struct Rows {
-    using Half = typename Record::Half;
+    using Share = typename Record::Share;
 
-    HOST_DEVICE bool live(int row) const { return first + row / 2 < batch.items; }
-    HOST_DEVICE int item(int row) const { return live(row) ? first + row / 2 : batch.items - 1; }
+    HOST_DEVICE bool live(int row) const { return first + row < batch.items; }
+    HOST_DEVICE int item(int row) const { return live(row) ? first + row : batch.items - 1; }
     HOST_DEVICE const Record& key(int row) const {
       return *static_cast<const Record*>(batch.keys[item(row)]);
     }
-    HOST_DEVICE const Half& half(int row) const { return key(row).halves[row % 2]; }
-    HOST_DEVICE const uint32_t* input(int row) const { return batch.inputs + item(row) * kWords; }
-    HOST_DEVICE uint32_t* output(int row) const { return batch.outputs + item(row) * kWords; }
+    HOST_DEVICE const Share& share(int row) const { return key(row).shares[prime]; }
+    HOST_DEVICE const uint32_t* input(int row) const {
+      return batch.inputs + item(row) * batch.block_words;
+    }
+    HOST_DEVICE uint32_t* output(int row) const {
+      return batch.outputs + item(row) * batch.block_words;
+    }
+    HOST_DEVICE int words(Source /*which*/) const { return batch.block_words; }
     HOST_DEVICE const uint32_t* source(Source which, int row) const {
       if (!live(row)) return input(row);
-      return which == kOutput ? output(row) : scratch.terms[row / 2 * 2];
+      return which == kOutput ? output(row) : scratch.rows[row].successor;
     }
     HOST_DEVICE uint32_t* result(Result which, int row) const {
-      return scratch.results[row][which];
+      return scratch.rows[row].results[which];
     }
     HOST_DEVICE int steps(Exponent /*public_exponent*/) const { return batch.public_steps; }
 
     const BatchArguments& batch;
     TeamScratch& scratch;
-    int first;
+    int first, prime;
   };
 
   static HOST_DEVICE void RunBlock(const typename Ring::Block& block, const BatchArguments& batch) {
@@ -63,74 +71,115 @@ struct FinishKernel {
     const auto& tables = *static_cast<const typename Ring::Tables*>(batch.tables);
     const int first = block.index() * kBlockItems;
     const int count = batch.items - first < kBlockItems ? batch.items - first : kBlockItems;
-    const auto& prime = static_cast<const Record*>(batch.keys[first])->halves[0].prime;
+    const auto& prime = static_cast<const Record*>(batch.keys[first])->shares[0].prime;
 
     WithBlockMemory<Ring, TeamScratch>(
-        block, tables, prime, batch.scratch, 2 * count,
-        [&](const Team& team, TeamScratch& scratch) {
-          const Rows rows = {batch, scratch, first + team.index() * kItemsPerTeam};
-          Combine(team, rows);
-          Run<Ring>(kProgram, block, team, rows);
-          Ring::ForEachRow(team, [&](int row) { scratch.mismatches[row] = Mismatch(rows, row); });
+        block, tables, prime, batch.scratch, count, [&](const Team& team, TeamScratch& scratch) {
+          Rows rows = {batch, scratch, first + team.index() * kItemsPerTeam, 0};
+          ForEachItem(team, rows, [&](int row) { Combine(rows, row), Reduce(rows, row); });
+          ROLLED for (; rows.prime < batch.primes; ++rows.prime) {
+            Run<Ring>(kProgram, block, team, rows);
+            ForEachItem(team, rows, [&](int row) { Compare(rows, row); });
+          }
           ForEachItem(team, rows, [&](int row) { Release(rows, row); });
         });
-    Clear(block, batch.halves + first * kWords, sizeof(uint32_t) * count * kWords);
+    const int item_limbs = batch.primes * kLimbs;
+    Clear(block, batch.partials + first * item_limbs, sizeof(uint32_t) * count * item_limbs);
   }
 
  private:
-  // Calls body(row) with the first row of each item in the batch.
+  // A block is worked on in pieces that fit the registers.
+  static constexpr int kPieceLimbs = 16;
+  using Piece = Limbs<kPieceLimbs>;
+
   template <class Body>
   static HOST_DEVICE void ForEachItem(const Team& team, const Rows& rows, const Body& body) {
-    Ring::ForEachRow(team, [&](int row) {
-      if (row % 2 == 0 && rows.live(row)) body(row);
+    Ring::ForEachRow(team.Anew(), [&](int row) {
+      if (rows.live(row)) body(row);
     });
   }
 
-  // s = (c^d / q mod p) * q + (c^d / p mod q) * p mod n. Each term is below n.
-  static HOST_DEVICE void Combine(const Team& team, const Rows& rows) {
-    Ring::ForEachRow(team, [&](int row) {
-      if (!rows.live(row)) return;
-      const uint32_t* half = rows.batch.halves + (2 * rows.item(row) + row % 2) * kLimbs;
-      MultiplyLimbs<kLimbs>(half, rows.half(row).other_prime, rows.scratch.terms[row]);
-    });
-    ForEachItem(team, rows, [&](int row) {
-      rows.batch.seals[rows.item(row)] = 0;
-      auto sum = Limbs<kWords>::Load(rows.scratch.terms[row]);
-      const uint32_t top = sum.Add(rows.scratch.terms[row + 1]);
-      sum.ReduceOnce(top, rows.key(row).modulus);
-      const Limbs<kWords> output = sum.Reversed();
-      // Sealed before the check reads it, so that damage to the output fails one or the other.
-      Sealer sealer(rows.batch.header->nonce, rows.key(row).fingerprint);
-      ForEachWordAt<kWords>(rows.input(row),
-                            [&](int i, uint32_t word) { sealer.Add(word, output.at[i]); });
-      rows.scratch.seals[row / 2] = sealer.Seal();
-      output.Store(rows.output(row));
-
-      auto successor = Limbs<kWords>::Load(rows.input(row)).Reversed();
-      successor.Increment();
-      successor.Reversed().Store(rows.scratch.terms[row]);
-    });
+  // Calls body(a piece's first limb, its first word in a block), from the least significant.
+  template <class Body>
+  static HOST_DEVICE void ForEachPiece(const BatchArguments& batch, const Body& body) {
+    ROLLED for (int limb = 0; limb < batch.block_words; limb += kPieceLimbs) {
+      body(limb, batch.block_words - kPieceLimbs - limb);
+    }
   }
 
-  // Zero if s^e + 1 = c + 1 modulo the row's prime.
-  static HOST_DEVICE uint32_t Mismatch(const Rows& rows, int row) {
+  // Sums (c^d / q mod p) * q over each prime p and its cofactor q. Each term is below n.
+  static HOST_DEVICE void Combine(const Rows& rows, int row) {
+    const int primes = rows.batch.primes;
+    uint32_t* sum = rows.scratch.rows[row].sum;
+    ROLLED for (int prime = 0; prime < primes; ++prime) {
+      sum[primes * kLimbs] += AddProductOfLimbs<kLimbs>(
+          rows.batch.partials + (rows.item(row) * primes + prime) * kLimbs,
+          rows.key(row).shares[prime].cofactor, (primes - 1) * kLimbs, sum);
+    }
+  }
+
+  // Writes the sum modulo n as the output. It is sealed before the check reads it, so that damage
+  // to it fails one or the other.
+  static HOST_DEVICE void Reduce(const Rows& rows, int row) {
+    const BatchArguments& batch = rows.batch;
+    RowScratch& own = rows.scratch.rows[row];
+    const uint32_t* n = rows.key(row).modulus;
+    uint32_t quotient = 0;
+    ROLLED for (int times = 1; times < batch.primes; ++times) {
+      uint32_t owed = 0, borrow = 0;
+      ForEachPiece(batch, [&](int limb, int /*word*/) {
+        Piece::Load(own.sum + limb).SubtractMultiple(n + limb, times, owed);
+      });
+      SubtractLimb(own.sum[batch.block_words], owed, borrow);
+      quotient += borrow ^ 1;
+    }
+
+    batch.seals[rows.item(row)] = 0;
+    Sealer sealer(batch.header->nonce, rows.key(row).fingerprint);
+    uint32_t owed = 0, carry = 1;
+    ForEachPiece(batch, [&](int limb, int word) {
+      Piece s = Piece::Load(own.sum + limb);
+      const Piece input = Piece::Load(rows.input(row) + word);
+      s.SubtractMultiple(n + limb, quotient, owed);
+      const Piece output = s.Reversed();
+      UNROLL for (int i = 0; i < kPieceLimbs; ++i) sealer.Add(word + i, input.at[i], output.at[i]);
+      output.Store(rows.output(row) + word);
+
+      Piece successor = input.Reversed();
+      carry = successor.AddWord(carry);
+      successor.Reversed().Store(own.successor + word);
+    });
+    own.sealer = sealer;
+  }
+
+  // Counts the row's prime if s^e + 1 = c + 1 modulo it.
+  static HOST_DEVICE void Compare(const Rows& rows, int row) {
     auto recovered = Limbs<kLimbs>::Load(rows.result(kRecoveredInput, row));
     const uint32_t top = recovered.Increment();
-    recovered.ReduceOnce(top, rows.half(row ^ 1).other_prime);
+    recovered.ReduceOnce(top, rows.share(row).prime.value());
     uint32_t difference = 0;
     ForEachWordAt<kLimbs>(rows.result(kReducedSuccessor, row),
                           [&](int i, uint32_t limb) { difference |= limb ^ recovered.at[i]; });
-    return difference;
+    rows.scratch.rows[row].primes_passed += Mask::IfZero(difference).Keep(1);
   }
 
-  // Gives the item its seal if s < n and both halves passed. Otherwise erases s.
+  // Gives the item its seal if s < n and every prime passed. Otherwise erases s.
   static HOST_DEVICE void Release(const Rows& rows, int row) {
-    const uint32_t difference = rows.scratch.mismatches[row] | rows.scratch.mismatches[row + 1];
-    auto s = Limbs<kWords>::Load(rows.output(row)).Reversed();
-    const Mask passed = Mask::IfZero(difference | (s.IsBelow(rows.key(row).modulus) ^ 1));
-    UNROLL for (uint32_t& limb : s.at) limb = passed.Keep(limb);
-    s.Reversed().Store(rows.output(row));
-    const uint64_t seal = rows.scratch.seals[row / 2];
+    const RowScratch& own = rows.scratch.rows[row];
+    uint32_t* output = rows.output(row);
+    uint32_t below = 0;
+    ForEachPiece(rows.batch, [&](int limb, int word) {
+      Piece::Load(output + word)
+          .Reversed()
+          .SubtractMultiple(rows.key(row).modulus + limb, 1, below);
+    });
+    const Mask passed = Mask::IfZero((own.primes_passed ^ rows.batch.primes) | (below ^ 1));
+    ForEachPiece(rows.batch, [&](int /*limb*/, int word) {
+      Piece piece = Piece::Load(output + word);
+      UNROLL for (uint32_t& bits : piece.at) bits = passed.Keep(bits);
+      piece.Store(output + word);
+    });
+    const uint64_t seal = own.sealer.Seal(own.primes_passed);
     rows.batch.seals[rows.item(row)] =
         uint64_t{passed.Keep(High(seal))} << 32 | passed.Keep(Low(seal));
   }

@@ -1,7 +1,10 @@
 // A key as it lies in device memory.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+
+#include "engine/arithmetic/ring.h"
 
 namespace stampede::engine {
 
@@ -34,19 +37,28 @@ template <class Prime, int kPrimeLimbs, int kTableEntries, int kFixedWindowBits 
 struct KeyRecord {
   static constexpr int kLimbs = kPrimeLimbs, kEntries = kTableEntries;
   static constexpr int kWindowBits = kFixedWindowBits;
-  static constexpr int kQuotientSteps =
-      kWindowBits == 0 ? QuotientSteps(32 * kLimbs, kEntries) : (32 * kLimbs - 1) / kWindowBits + 1;
 
-  struct Half {
+  // The length of kQuotient's schedule.
+  static constexpr int SecretSteps(int prime_bits) {
+    return kWindowBits == 0 ? QuotientSteps(prime_bits, kEntries)
+                            : (prime_bits - 1) / kWindowBits + 1;
+  }
+  // A record ends with its last share.
+  static constexpr size_t Bytes(int primes) {
+    return sizeof(KeyRecord) - (kMostPrimes - primes) * sizeof(Share);
+  }
+
+  // What belongs to one prime.
+  struct Share {
     Prime prime;
-    uint32_t other_prime[kLimbs];
+    uint32_t cofactor[(kMostPrimes - 1) * kLimbs];  // The product of the others.
     // Exponent i's schedule starts at i * kMaxPublicSteps.
-    uint8_t schedules[kQuotient * kMaxPublicSteps + kQuotientSteps];
+    uint8_t schedules[kQuotient * kMaxPublicSteps + SecretSteps(32 * kLimbs)];
   };
 
-  Half halves[2];
-  uint32_t modulus[2 * kLimbs];
+  uint32_t modulus[kMostPrimes * kLimbs];
   uint64_t fingerprint;  // Differs between any two records that a process loads.
+  Share shares[kMostPrimes];
 };
 
 }  // namespace stampede::engine

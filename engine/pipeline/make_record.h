@@ -30,33 +30,34 @@ inline void ToLimbs(ByteView big_endian, std::span<uint32_t> limbs) {
   }
 }
 
-// make_prime(p, other prime, constants) fills the ring's part of a half.
+// make_prime(p, the inverse of its cofactor, constants) fills the ring's part of a share.
 template <class Record, class MakePrime>
 absl::StatusOr<RecordImage> MakeRecord(const PrivateKey& key, uint64_t fingerprint,
                                        const MakePrime& make_prime) {
+  const KeySize size = kKeySizes[static_cast<int>(key.size_class())];
   RecordImage image = {.bytes = SecretBytes(sizeof(Record))};
   Record& record = *new (image.bytes.data()) Record{};
   record.fingerprint = fingerprint;
   ToLimbs(key.public_key().modulus(), record.modulus);
 
-  const PrivateNumbers& numbers = key.ExposeSecretNumbers();
-  const ByteView primes[2] = {numbers.p, numbers.q}, exponents[2] = {numbers.dp, numbers.dq};
-  for (int side = 0; side < 2; ++side) {
-    typename Record::Half& half = record.halves[side];
-    make_prime(primes[side], primes[1 - side], half.prime);
-    ToLimbs(primes[1 - side], half.other_prime);
+  for (int index = 0; index < size.primes; ++index) {
+    const PrivateNumbers::Factor& factor = key.ExposeSecretNumbers().factors[index];
+    const Cofactor cofactor = key.ExposeSecretCofactor(index);
+    typename Record::Share& share = record.shares[index];
+    make_prime(factor.prime, cofactor.inverse, share.prime);
+    ToLimbs(cofactor.value, share.cofactor);
 
     const auto schedule = [&](Exponent exponent, int steps) {
-      return std::span(half.schedules).subspan(size_t{exponent} * kMaxPublicSteps, steps);
+      return std::span(share.schedules).subspan(size_t{exponent} * kMaxPublicSteps, steps);
     };
     const uint64_t e = key.public_key().exponent();
     image.public_steps = SchedulePublic(e, schedule(kPublic, kMaxPublicSteps));
     SchedulePublic(e - 1, schedule(kBlinding, kMaxPublicSteps));
 
     SecretVector<uint32_t> d(Record::kLimbs), p(Record::kLimbs);
-    ToLimbs(exponents[side], d);
-    ToLimbs(primes[side], p);
-    const std::span<uint8_t> quotient = schedule(kQuotient, Record::kQuotientSteps);
+    ToLimbs(factor.exponent, d);
+    ToLimbs(factor.prime, p);
+    const std::span<uint8_t> quotient = schedule(kQuotient, Record::SecretSteps(size.prime_bits));
     if constexpr (Record::kWindowBits != 0) {
       ScheduleFixedWindows(d, Record::kWindowBits, quotient);
     } else if (!ScheduleSecret(d, p, Record::kEntries, schedule(kDivisor, kDivisorSteps),
@@ -65,6 +66,7 @@ absl::StatusOr<RecordImage> MakeRecord(const PrivateKey& key, uint64_t fingerpri
           "its private exponent does not fit the GPU's fixed schedule: generate another key");
     }
   }
+  image.bytes.resize(Record::Bytes(size.primes));
   return image;
 }
 

@@ -15,7 +15,7 @@ namespace stampede::engine {
 
 // The numbers that a program may load and store. Its kernel says where they are.
 enum Source : uint8_t { kInput, kBlinder, kOutput, kInputPlusOne };
-enum Result : uint8_t { kRecoveredInput, kReducedSuccessor, kHalf };
+enum Result : uint8_t { kRecoveredInput, kReducedSuccessor, kPartial };
 
 class Program {
  public:
@@ -25,7 +25,6 @@ class Program {
     uint8_t argument;
   };
 
-  constexpr Program& Load(Source source) { return Add(kLoad, source); }
   constexpr Program& Keep(int entry) { return Add(kKeep, entry); }
   constexpr Program& Save() { return Add(kSave); }
   constexpr Program& Restore() { return Add(kRestore); }
@@ -36,7 +35,7 @@ class Program {
   constexpr Program& Power(Exponent exponent) { return Add(kConstant, kOne).Add(kRaise, exponent); }
 
   // These two overwrite table entry 0.
-  constexpr Program& Enter(Source source) { return Load(source).Scale(kNarrow).Scale(kEnter); }
+  constexpr Program& Enter(Source source) { return Add(kLoad, source).Scale(kEnter); }
   constexpr Program& Leave(RingConstant way, Result result) {
     return Scale(way).Add(kStore, result);
   }
@@ -71,12 +70,12 @@ class Program {
   int size_ = 0;
 };
 
-// c^d / q mod p, for the input c and the other prime q. With a fresh random r, t = c * r^(e-1) and
-// c^d = t * (t * r)^(d-1), so the secret exponent only ever meets c * r^e.
+// c^d / q mod p, for the input c and the product q of the other primes. With a fresh random r,
+// t = c * r^(e-1) and c^d = t * (t * r)^(d-1), so the secret exponent only ever meets c * r^e.
 constexpr Program BlindedPower(int entries, bool fixed_windows) {
   Program program;
   program.Enter(kInput).Keep(1);
-  program.Load(kBlinder).Keep(0).Power(kBlinding).Times(1).Save();  // t
+  program.Enter(kBlinder).Keep(0).Power(kBlinding).Times(1).Save();  // t
   program.Times(0);
   if (fixed_windows) {
     program.KeepPowers(entries);
@@ -84,7 +83,7 @@ constexpr Program BlindedPower(int entries, bool fixed_windows) {
     program.Keep(0).Power(kDivisor).KeepOddPowers(entries);  // Of (t * r)^a.
   }
   program.Power(kQuotient);  // (t * r)^(d-1)
-  program.Keep(0).Restore().Times(0).Leave(kLeaveWeighted, kHalf);
+  program.Keep(0).Restore().Times(0).Leave(kLeaveWeighted, kPartial);
   return program;
 }
 
@@ -97,12 +96,12 @@ constexpr Program Check() {
   return program;
 }
 
-// Runs `program` on a team's rows. `rows` gives each row's half of a key record, its sources and
-// its results, and the public count of steps in each exponent.
+// Runs `program` on a team's rows. `rows` gives each row's share of a key record, its sources
+// and its results, and the public lengths of each source and exponent.
 template <class Ring, class Rows>
 HOST_DEVICE void Run(const Program& program, const typename Ring::Block& block,
                      const typename Ring::Team& team, const Rows& rows) {
-  const auto prime_of = [&](int row) -> const auto& { return rows.half(row).prime; };
+  const auto prime_of = [&](int row) -> const auto& { return rows.share(row).prime; };
   Ring ring(block, team, *static_cast<const typename Ring::Tables*>(rows.batch.tables),
             rows.scratch.ring, prime_of);
   struct Schedules {
@@ -118,7 +117,9 @@ HOST_DEVICE void Run(const Program& program, const typename Ring::Block& block,
     next = program[position + 1];
     switch (action) {
       case Program::kLoad:
-        ring.Load([&](int row) { return rows.source(Source{argument}, row); });
+        ring.Load(
+            rows.words(Source{argument}),
+            [&](int row) { return rows.source(Source{argument}, row); }, prime_of);
         continue;
       case Program::kConstant:
         ring.LoadConstant(argument, prime_of);
@@ -145,8 +146,8 @@ HOST_DEVICE void Run(const Program& program, const typename Ring::Block& block,
     team.Anew().ForEachLane([&](int lane) {
       UNROLL for (int i = 0; i < Ring::kCodes; ++i) {
         const uint8_t* all =
-            reinterpret_cast<const uint8_t*>(&rows.half(Ring::RowOfCode(lane, i))) +
-            offsetof(typename Rows::Half, schedules);
+            reinterpret_cast<const uint8_t*>(&rows.share(Ring::RowOfCode(lane, i))) +
+            offsetof(typename Rows::Share, schedules);
         schedules[lane].at[i] = all + (raise ? argument * kMaxPublicSteps + step : 0);
         next_codes[lane].at[i] = raise ? *schedules[lane].at[i] : argument;
       }

@@ -23,7 +23,7 @@ int SchedulePublic(uint64_t exponent, std::span<uint8_t> schedule);
                                   int entries, std::span<uint8_t> divisor,
                                   std::span<uint8_t> quotient);
 
-// Writes the code of each of d - 1's windows, in constant time. Requires: they cover d's limbs.
+// Writes the code of each of d - 1's windows, in constant time. Requires: they cover d.
 void ScheduleFixedWindows(std::span<const uint32_t> d, int window_bits, std::span<uint8_t> windows);
 
 }  // namespace stampede::engine

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 #include <openssl/bn.h>
 
+#include <array>
 #include <cstdint>
 #include <random>
 #include <ranges>
@@ -34,7 +35,8 @@ BigNum Follow(std::span<const uint8_t> schedule) {
 }
 
 void ExpectSchedules(const Limbs& d, const Limbs& p, int entries) {
-  std::vector<uint8_t> divisor(kDivisorSteps), quotient(QuotientSteps(32 * std::ssize(p), entries));
+  const int bits = BN_num_bits(FromLimbs(p).get());
+  std::vector<uint8_t> divisor(kDivisorSteps), quotient(QuotientSteps(bits, entries));
   ASSERT_TRUE(ScheduleSecret(d, p, entries, divisor, quotient));
   EXPECT_THAT(divisor, testing::Each(testing::Le(1)));
   EXPECT_THAT(quotient, testing::Each(testing::Le(entries)));
@@ -60,9 +62,10 @@ TEST(ScheduleTest, PublicExponentsFromTheLeastToTheLongest) {
 TEST(ScheduleTest, RandomExponentsFit) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): so that runs repeat.
   for (int i = 0; i < 450; ++i) {
-    Limbs d(32 + 16 * (i / 3 % 3)), p(d.size());
+    const int bits = std::array{683, 1024, 1536, 2048}[i / 4 % 4];
+    Limbs d((bits + 31) / 32), p(d.size());
     for (size_t j = 0; j < d.size(); ++j) d[j] = random(), p[j] = random();
-    p.front() |= 1, p.back() |= 1U << 31, d.back() %= p.back();
+    p.front() |= 1, p.back() = (p.back() | 1U << 31) >> (-bits & 31), d.back() %= p.back();
     ExpectSchedules(d, p, 2 + i % 4);
   }
 }

@@ -42,7 +42,9 @@ struct ChainKernel {
           team.ForEachLane([&](int lane) { codes[lane].at[0] = TimesEntry(0); });
 
           Ring ring(block, team, tables, scratch, prime_of);
-          ring.Load([&](int row) { return batch.inputs + (first + row) * 2 * Ring::kLimbs; });
+          ring.Load(
+              2 * Ring::kLimbs,
+              [&](int row) { return batch.inputs + (first + row) * 2 * Ring::kLimbs; }, prime_of);
           ring.Keep(0);
           ROLLED for (int i = 0; i < steps.squarings; ++i) ring.Square();
           ROLLED for (int i = 0; i < steps.multiplications; ++i) ring.Multiply(codes);

@@ -61,7 +61,8 @@ absl::StatusOr<ChainRun> ChainRun::Create(Device& device, const Chain& chain, Ch
   Repeat(inputs, 2 * numbers.size() * size);
   Repeat(run.expected_, numbers.size() * size);
   std::memcpy(job.data(), &steps, sizeof steps);
-  positional::MakePrime(modulus, Bytes{1}, chain.limbs, chain.radix_bits, &job[sizeof steps]);
+  positional::MakePrime(modulus, Bytes{1}, {chain.limbs, chain.radix_bits, /*primes=*/2},
+                        &job[sizeof steps]);
 
   absl::StatusOr<std::unique_ptr<Stream>> stream = device.NewStream();
   if (!stream.ok()) return stream.status();

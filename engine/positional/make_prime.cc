@@ -33,7 +33,8 @@ void SetNegatedInverse(const uint32_t* p, uint32_t* negated_inverse) {
 
 }  // namespace
 
-void MakePrime(ByteView p_bytes, ByteView q_bytes, int limbs, int radix_bits, void* prime) {
+void MakePrime(ByteView p_bytes, ByteView cofactor_inverse, Widths widths, void* prime) {
+  const int limbs = widths.limbs, radix_bits = widths.radix_bits;
   const BigNumContext context = NewBigNumContext();
   const BigNum p = ToSecretBigNum(p_bytes), number = ToSecretBigNum({});
   const auto limbs_of = [&](int which) { return static_cast<uint32_t*>(prime) + which * limbs; };
@@ -49,15 +50,14 @@ void MakePrime(ByteView p_bytes, ByteView q_bytes, int limbs, int radix_bits, vo
   set(kModulus, p);
   SetNegatedInverse(limbs_of(kModulus), limbs_of(kNegatedInverse));
 
-  // An element is 2^radix_bits times its number, and Load and Store both divide by W.
+  // An element is 2^radix_bits times its number, Store divides by W, and Load by W for each
+  // other prime.
   const int width = 32 * limbs;
   set_power(kOne, radix_bits);
-  set_power(kNarrow, width + radix_bits);
-  set_power(kEnter, 2 * radix_bits);
+  set_power(kEnter, (widths.primes - 1) * width + 2 * radix_bits);
   set_power(kLeave, width);
-  const BigNum q_inverse = ToSecretBigNum({});
-  CHECK(BN_mod_inverse(q_inverse.get(), ToSecretBigNum(q_bytes).get(), p.get(), context.get()));
-  CHECK(BN_mod_mul(number.get(), number.get(), q_inverse.get(), p.get(), context.get()));
+  CHECK(BN_mod_mul(number.get(), number.get(), ToSecretBigNum(cofactor_inverse).get(), p.get(),
+                   context.get()));
   set(kLeaveWeighted, number);
 
   const BigNum m = ToSecretBigNum({}), w = PowerOfTwo(width);

@@ -6,8 +6,13 @@
 
 namespace stampede::engine::positional {
 
-// Fills a Prime<limbs>, for a method whose products are divided by 2^radix_bits.
-// Requires: p is odd, fits, and is coprime to the other prime q.
-void MakePrime(ByteView p, ByteView q, int limbs, int radix_bits, void* prime);
+struct Widths {
+  int limbs;       // Of a prime.
+  int radix_bits;  // The method's products are divided by 2 to this power.
+  int primes;      // A block has so many times a prime's limbs.
+};
+
+// Fills a Prime<limbs>. Requires: p is odd, and fits.
+void MakePrime(ByteView p, ByteView cofactor_inverse, Widths widths, void* prime);
 
 }  // namespace stampede::engine::positional

@@ -10,26 +10,24 @@ namespace stampede::engine {
 namespace {
 
 template <int kLimbs>
-SizedArithmetic Sized(const PositionalKernels::Size& size) {
-  using Record = PositionalRecord<kLimbs>;
-  const auto make_prime = [radix_bits = size.radix_bits](ByteView p, ByteView q, auto& prime) {
-    positional::MakePrime(p, q, kLimbs, radix_bits, &prime);
-  };
-  return {.block_bytes = 2 * kLimbs * sizeof(uint32_t),
-          .kernels = size.kernels,
-          .tables = size.tables,
-          .record_bytes = sizeof(Record),
-          .make_record = [make_prime](const PrivateKey& key, uint64_t fingerprint) {
-            return MakeRecord<Record>(key, fingerprint, make_prime);
-          }};
+SizedArithmetic Sized(const PositionalKernels::Size& compiled, KeySize size) {
+  const positional::Widths widths = {kLimbs, compiled.radix_bits, size.primes};
+  return SizedArithmetic::Of<PositionalRecord<kLimbs>>(
+      size, size.primes * kLimbs, compiled.kernels, compiled.tables,
+      [widths](ByteView p, ByteView cofactor_inverse, auto& prime) {
+        positional::MakePrime(p, cofactor_inverse, widths, &prime);
+      });
 }
 
 }  // namespace
 
 Arithmetic PositionalArithmetic(const PositionalKernels& compiled) {
   Arithmetic arithmetic = {.name = std::string(compiled.name), .slowness = compiled.slowness};
-  Unrolled<kDeviceSizeClasses>(
-      [&](auto size) { arithmetic.sizes[size] = Sized<kPrimeLimbs[size]>(compiled.sizes[size]); });
+  Unrolled<kPrimeLimbs.size()>([&](auto width) {
+    constexpr int kLimbs = kPrimeLimbs[width];
+    arithmetic.Cover(32 * kLimbs,
+                     [&](KeySize size) { return Sized<kLimbs>(compiled.sizes[width], size); });
+  });
   return arithmetic;
 }
 

@@ -17,7 +17,7 @@ namespace stampede::engine {
 
 // Five would save 2% of the multiplications, and double the table that each window reads in full.
 inline constexpr int kPositionalWindowBits = 4;
-inline constexpr std::array kPrimeLimbs = {32, 48, 64};  // By size class.
+inline constexpr std::array kPrimeLimbs = {32, 48, 64};
 
 template <int kLimbs>
 using PositionalRecord =

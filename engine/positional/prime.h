@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "engine/arithmetic/ring.h"
+#include "engine/lanes/portable.h"
 
 namespace stampede::engine::positional {
 
@@ -21,6 +22,8 @@ enum PrimeNumber : uint8_t {
 // Secret. Indexed by RingConstant and PrimeNumber.
 template <int kLimbs>
 struct alignas(16) Prime {
+  HOST_DEVICE const uint32_t* value() const { return at[kModulus]; }
+
   uint32_t at[kPrimeNumbers][kLimbs];
 };
 

@@ -41,21 +41,22 @@ struct Context {
   const PrimeOf& prime_of;
 };
 
-// Sets `limbs` to block / 2^(32 * kLimbs) mod p, fully reduced, on one lane.
-// Requires: the big-endian block is below p * 2^(32 * kLimbs).
+// Sets `limbs` to block / 2^(32 * (words - kLimbs)) mod p, fully reduced, on one lane.
+// Requires: that quotient of the big-endian block is below p, and kLimbs divides `words`.
 template <int kLimbs>
-HOST_DEVICE void ReduceBlock(const uint32_t* block, const Prime<kLimbs>& prime, uint32_t* limbs) {
-  const auto p = Limbs<kLimbs>::Load(prime.at[kModulus]);
+HOST_DEVICE void ReduceBlock(const uint32_t* block, int words, const Prime<kLimbs>& prime,
+                             uint32_t* limbs) {
+  const auto p = Limbs<kLimbs>::Load(prime.value());
   const uint32_t negated_inverse = prime.at[kNegatedInverse][0];
-  auto window = Limbs<kLimbs>::Load(block + kLimbs).Reversed();
+  auto window = Limbs<kLimbs>::Load(block + words - kLimbs).Reversed();
   uint32_t top = 0;
-  ROLLED for (int word = kLimbs - 1; word >= 0; --word) {
+  ROLLED for (int word = words - kLimbs - 1; word >= 0; --word) {
     const uint64_t entering = uint64_t{SwapBytes(block[word])} + top;
     const uint64_t last = entering + window.AddProduct(p, window.at[0] * negated_inverse);
     window.ShiftDown(Low(last));
     top = High(last);
   }
-  window.ReduceOnce(top, prime.at[kModulus]);
+  window.ReduceOnce(top, prime.value());
   window.Store(limbs);
 }
 
@@ -73,10 +74,10 @@ class Ring {
   template <class T>
   using PerLane = PerLaneOf<Team, T>;
 
-  static constexpr int kLimbs = Format::kLimbs;
+  static constexpr int kLimbs = Format::kLimbs, kPartLimbs = kLimbs;
   static constexpr int kWindowBits = kFixedWindowBits;
   static constexpr int kEntries = 1 << kWindowBits;
-  static constexpr bool kOneKey = false, kBothPrimes = true;
+  static constexpr bool kOneKey = false, kMixesPrimes = true;
   static constexpr int kRows = Team::kLanes / Format::kGroup;
   static constexpr int kCodes = 1;
   using Prime = positional::Prime<kLimbs>;
@@ -111,16 +112,13 @@ class Ring {
       : team_(team),
         scratch_(scratch),
         method_(Context<Method, PrimeOf>{
-            team, static_cast<Shared*>(block.shared())->teams[team.index()], tables, prime_of}) {
-    team_.ForEachLane([&](int lane) { prime_[lane] = &prime_of(lane / Format::kGroup); });
-  }
+            team, static_cast<Shared*>(block.shared())->teams[team.index()], tables, prime_of}) {}
 
-  template <class BlockOf>
-  HOST_DEVICE void Load(const BlockOf& block_of) {
+  template <class BlockOf, class PrimeOf>
+  HOST_DEVICE void Load(int words, const BlockOf& block_of, const PrimeOf& prime_of) {
     team_.Sync();  // After any earlier reading of `words`.
-    ForEachRow(team_, [&](int row) {
-      Reduce(block_of(row), *prime_[row * Format::kGroup], scratch_.words[row]);
-    });
+    ForEachRow(team_,
+               [&](int row) { Reduce(block_of(row), words, prime_of(row), scratch_.words[row]); });
     Format::Read(team_.Anew(), [&](int row) { return scratch_.words[row]; }, x_);
   }
 
@@ -153,23 +151,23 @@ class Ring {
     ForEachRow(team_, [&](int row) {
       Format::ToBlock(&scratch_.digits[row * Format::kGroup * Format::kDigits],
                       scratch_.words[row]);
-      Reduce(scratch_.words[row], prime_of(row), limbs_of(row));
+      Reduce(scratch_.words[row], 2 * kLimbs, prime_of(row), limbs_of(row));
     });
   }
 
  private:
-  static HOST_DEVICE void Reduce(const uint32_t* block, const Prime& prime, uint32_t* limbs) {
+  static HOST_DEVICE void Reduce(const uint32_t* block, int words, const Prime& prime,
+                                 uint32_t* limbs) {
     if constexpr (requires { Method::kReduceBlock; }) {
-      Method::kReduceBlock(block, prime, limbs);
+      Method::kReduceBlock(block, words, prime, limbs);
     } else {
-      ReduceBlock(block, prime, limbs);
+      ReduceBlock(block, words, prime, limbs);
     }
   }
 
   Team team_;
   Scratch& scratch_;
   Method method_;
-  PerLane<const Prime*> prime_;
   typename Format::Number x_ = {};
 };
 

@@ -30,10 +30,19 @@ using std::chrono::steady_clock;
 
 // A batch takes milliseconds. A kernel cannot be cancelled, so after this long the device is lost.
 constexpr std::chrono::seconds kStallLimit(20);
-// No batch is quicker, so polling can start this late.
-constexpr std::chrono::microseconds kShortestBatch(1200);
+// No step of a secret exponent is quicker, so polling can start after so many of them.
+constexpr std::chrono::nanoseconds kShortestStep(900);
 // A lone batch's caller would notice every sleep, so for this long after that its thread spins.
-constexpr std::chrono::microseconds kLoneSpin(1000);
+constexpr std::chrono::microseconds kLoneSpin(1100);
+// Between polls. It grows with each wave of blocks that waits for the device, which then has no
+// gap.
+constexpr std::chrono::microseconds kLeastPause(20), kPauseForWave(300);
+
+// What a device's streams are waiting for.
+struct Backlog {
+  const int multiprocessors;
+  std::atomic<int> streams = 0, blocks = 0;
+};
 
 absl::Status ToStatus(cudaError_t error, std::string_view doing) {
   if (error == cudaSuccess) return absl::OkStatus();
@@ -43,9 +52,8 @@ absl::Status ToStatus(cudaError_t error, std::string_view doing) {
 
 class CudaStream final : public Stream {
  public:
-  // `waiting` counts the device's streams that are in Wait.
-  CudaStream(int ordinal, cudaStream_t stream, int top_priority, std::atomic<int>& waiting)
-      : ordinal_(ordinal), stream_(stream), top_priority_(top_priority), waiting_(waiting) {}
+  CudaStream(int ordinal, cudaStream_t stream, int top_priority, Backlog& backlog)
+      : ordinal_(ordinal), stream_(stream), top_priority_(top_priority), backlog_(backlog) {}
   CudaStream(const CudaStream&) = delete;
   CudaStream& operator=(const CudaStream&) = delete;
   ~CudaStream() override { cudaStreamDestroy(stream_); }
@@ -61,7 +69,10 @@ class CudaStream final : public Stream {
   }
 
   void Launch(const Kernel& kernel, int blocks, const BatchArguments& batch) override {
-    if (!kernel.brief) first_poll_ = steady_clock::now() + kShortestBatch;
+    if (!kernel.brief) {
+      first_poll_ = steady_clock::now() + batch.secret_steps * kShortestStep;
+      blocks_ += blocks;
+    }
     cudaLaunchAttribute priority = {.id = cudaLaunchAttributePriority};
     priority.val.priority = kernel.brief ? top_priority_ : 0;
     const cudaLaunchConfig_t config = {.gridDim = dim3(blocks),
@@ -77,19 +88,23 @@ class CudaStream final : public Stream {
   }
 
   absl::Status Wait() override {
-    const bool only_copies = first_poll_ == steady_clock::time_point();
-    ++waiting_;
+    const int blocks = std::exchange(blocks_, 0);
+    ++backlog_.streams;
+    backlog_.blocks += blocks;
     std::this_thread::sleep_until(std::exchange(first_poll_, {}));
     const auto outcome = [this]() -> std::optional<absl::Status> {
       const cudaError_t state = cudaStreamQuery(stream_);
       if (state == cudaErrorNotReady) return std::nullopt;
       return ToStatus(state, "run a batch");
     };
-    const auto urgent = [&](Lateness late) {
-      return only_copies || (waiting_ == 1 && late < kLoneSpin);
+    const auto pause = [&](Lateness late) -> Lateness {
+      if (blocks == 0 || (backlog_.streams == 1 && late < kLoneSpin)) return {};
+      const int queued = backlog_.blocks - backlog_.multiprocessors;
+      return std::max(kLeastPause, kPauseForWave * queued / backlog_.multiprocessors);
     };
-    if (status_.ok()) status_ = PollDevice(outcome, urgent, kStallLimit);
-    --waiting_;
+    if (status_.ok()) status_ = PollDevice(outcome, pause, kStallLimit);
+    --backlog_.streams;
+    backlog_.blocks -= blocks;
     return status_;
   }
 
@@ -103,7 +118,8 @@ class CudaStream final : public Stream {
   int ordinal_;
   cudaStream_t stream_;
   int top_priority_;
-  std::atomic<int>& waiting_;
+  Backlog& backlog_;
+  int blocks_ = 0;  // Launched since the last Wait, brief ones aside.
   steady_clock::time_point first_poll_;
   absl::Status status_;
 };
@@ -159,7 +175,7 @@ class Gpu final : public Device {
     if (error == cudaSuccess) error = cudaDeviceGetStreamPriorityRange(nullptr, &top_priority);
     if (error == cudaSuccess) error = cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
     if (error != cudaSuccess) return ToStatus(error, "create a stream");
-    return std::make_unique<CudaStream>(ordinal_, stream, top_priority, waiting_);
+    return std::make_unique<CudaStream>(ordinal_, stream, top_priority, backlog_);
   }
 
  private:
@@ -171,7 +187,7 @@ class Gpu final : public Device {
 
   int ordinal_;
   cudaDeviceProp properties_;
-  std::atomic<int> waiting_ = 0;
+  Backlog backlog_{properties_.multiProcessorCount};
 };
 
 }  // namespace
@@ -197,7 +213,8 @@ absl::StatusOr<CudaDevice> OpenCudaDevice(int ordinal) {
   const cudaError_t error = cudaGetDeviceProperties(&properties, ordinal);
   if (error != cudaSuccess) return ToStatus(error, absl::StrCat("open GPU ", ordinal));
   return CudaDevice{std::make_unique<Gpu>(ordinal, properties),
-                    10 * properties.major + properties.minor};
+                    {.compute_capability = 10 * properties.major + properties.minor,
+                     .shared_bytes = properties.sharedMemPerBlockOptin}};
 }
 
 }  // namespace stampede::engine::gpu

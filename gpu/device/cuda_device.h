@@ -4,6 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "engine/device/device.h"
+#include "gpu/device/card.h"
 
 namespace stampede::engine::gpu {
 
@@ -13,7 +14,7 @@ absl::StatusOr<int> CountCudaDevices();
 
 struct CudaDevice {
   std::unique_ptr<Device> device;
-  int compute_capability;  // 90 for sm_90.
+  Card card;
 };
 
 absl::StatusOr<CudaDevice> OpenCudaDevice(int ordinal);

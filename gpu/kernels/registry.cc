@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/base/no_destructor.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -19,7 +20,9 @@ namespace stampede::engine::gpu {
 namespace {
 
 constexpr std::string_view kRns = "rns", kPortableRns = "rns-portable";
-constexpr int kRnsNames = 2;
+// The plans of cards with less shared memory, on any card.
+constexpr std::string_view kRnsIn163KiB = "rns-portable-163", kRnsIn99KiB = "rns-portable-99";
+constexpr int kRnsNames = 4;
 constexpr int kOldestCard = 75, kOldestForRns = 80;
 
 std::vector<PositionalKernels> AllPositional() {
@@ -28,18 +31,30 @@ std::vector<PositionalKernels> AllPositional() {
   return all;
 }
 
+// The largest plan that both the name and the card allow.
+Arithmetic PortableRns(std::string_view name, size_t shared_kib) {
+  if (name == kRnsIn99KiB || shared_kib < 163) {
+    return RnsArithmetic<kPlansIn99KiB>(name, PortableRnsKernelsIn99KiB());
+  }
+  if (name == kRnsIn163KiB || shared_kib < 227) {
+    return RnsArithmetic<kPlansIn163KiB>(name, PortableRnsKernelsIn163KiB());
+  }
+  return RnsArithmetic<kPlansIn227KiB>(name, PortableRnsKernelsIn227KiB());
+}
+
 }  // namespace
 
 std::span<const std::string_view> ArithmeticNames() {
   static const absl::NoDestructor<std::vector<std::string_view>> kNames([] {
-    std::vector names = {kRns, kPortableRns};
+    std::vector names = {kRns, kPortableRns, kRnsIn163KiB, kRnsIn99KiB};
     for (const PositionalKernels& kernels : AllPositional()) names.push_back(kernels.name);
     return names;
   }());
   return *kNames;
 }
 
-absl::StatusOr<Arithmetic> ChooseArithmetic(std::string_view name, int compute_capability) {
+absl::StatusOr<Arithmetic> ChooseArithmetic(std::string_view name, Card card) {
+  const int compute_capability = card.compute_capability;
   const auto too_old = [&](std::string_view what, int oldest) {
     return absl::StrCat(what, " sm_", oldest, " or later, and this GPU is sm_", compute_capability);
   };
@@ -53,7 +68,7 @@ absl::StatusOr<Arithmetic> ChooseArithmetic(std::string_view name, int compute_c
     if (kernels.name == name) return PositionalArithmetic(kernels);
   }
   const std::string choices = absl::StrCat("; it can run ", absl::StrJoin(usable, ", "));
-  if (name != kRns && name != kPortableRns) {
+  if (!absl::c_linear_search(ArithmeticNames(), name)) {
     return absl::InvalidArgumentError(
         absl::StrCat("the GPU has no arithmetic \"", absl::CHexEscape(name), "\"", choices));
   }
@@ -65,7 +80,7 @@ absl::StatusOr<Arithmetic> ChooseArithmetic(std::string_view name, int compute_c
   if (compute_capability == 90 && name == kRns) {
     return RnsArithmetic<kHopperPlans>(kRns, HopperRnsKernels());
   }
-  return RnsArithmetic<kPortablePlans>(kPortableRns, PortableRnsKernels());
+  return PortableRns(name == kRns ? kPortableRns : name, card.shared_bytes / 1024);
 }
 
 }  // namespace stampede::engine::gpu

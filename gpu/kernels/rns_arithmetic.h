@@ -1,7 +1,6 @@
 // Binds the RNS ring to the pipeline's records, for the engine.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -16,30 +15,29 @@
 
 namespace stampede::engine::gpu {
 
-template <int kLimbs, int kEntries>
-SizedArithmetic SizedRns(const KernelSet& kernels) {
-  using Bases = rns::Bases<kLimbs>;
-  using Prime = typename Bases::Layout::Prime;
-  using Record = KeyRecord<Prime, kLimbs, kEntries>;
+template <int kBits, int kEntries>
+SizedArithmetic SizedRns(const KernelSet& kernels, KeySize size) {
+  using Bases = rns::Bases<kBits>;
+  using Layout = typename Bases::Layout;
   const auto& tables = Bases::Get().tables();
-  return {.block_bytes = 2 * kLimbs * sizeof(uint32_t),
-          .kernels = kernels,
-          .tables = {reinterpret_cast<const uint8_t*>(&tables), sizeof tables},
-          .record_bytes = sizeof(Record),
-          .make_record = [](const PrivateKey& key, uint64_t fingerprint) {
-            return MakeRecord<Record>(key, fingerprint, [](ByteView p, ByteView q, Prime& prime) {
-              Bases::Get().MakePrime(p, q, prime);
-            });
-          }};
+  const int parts = (size.modulus_bits - 1) / (32 * Layout::kPartLimbs) + 1;
+  return SizedArithmetic::Of<KeyRecord<typename Layout::Prime, Layout::kLimbs, kEntries>>(
+      size, parts * Layout::kPartLimbs, kernels,
+      {reinterpret_cast<const uint8_t*>(&tables), sizeof tables},
+      [](ByteView p, ByteView cofactor_inverse, typename Layout::Prime& prime) {
+        Bases::Get().MakePrime(p, cofactor_inverse, prime);
+      });
 }
 
 // `kernels` are compiled from kPlans.
-template <const std::array<RnsPlan, 3>& kPlans>
-Arithmetic RnsArithmetic(std::string_view name, const std::array<KernelSet, 3>& kernels) {
+template <const RnsPlans& kPlans>
+Arithmetic RnsArithmetic(std::string_view name, const RnsKernels& kernels) {
   Arithmetic arithmetic = {.name = std::string(name)};
-  Unrolled<kDeviceSizeClasses>([&](auto size) {
-    constexpr rns::Shape kShape = kPlans[size].any_key;
-    arithmetic.sizes[size] = SizedRns<kShape.limbs, kShape.entries>(kernels[size]);
+  Unrolled<kRnsWidths>([&](auto width) {
+    static constexpr rns::Shape kShape = kPlans[width].any_key;
+    arithmetic.Cover(kShape.bits, [&](KeySize size) {
+      return SizedRns<kShape.bits, kShape.entries>(kernels[width], size);
+    });
   });
   return arithmetic;
 }

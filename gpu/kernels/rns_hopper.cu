@@ -3,8 +3,6 @@
 
 namespace stampede::engine::gpu {
 
-std::array<KernelSet, 3> HopperRnsKernels() {
-  return CompileRns<CudaTarget<HopperWarp, 227>, kHopperPlans>();
-}
+RnsKernels HopperRnsKernels() { return CompileRns<CudaTarget<HopperWarp, 227>, kHopperPlans>(); }
 
 }  // namespace stampede::engine::gpu

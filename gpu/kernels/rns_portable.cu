@@ -3,8 +3,14 @@
 
 namespace stampede::engine::gpu {
 
-std::array<KernelSet, 3> PortableRnsKernels() {
-  return CompileRns<CudaTarget<Warp, 99>, kPortablePlans>();
+RnsKernels PortableRnsKernelsIn99KiB() { return CompileRns<CudaTarget<Warp, 99>, kPlansIn99KiB>(); }
+
+RnsKernels PortableRnsKernelsIn163KiB() {
+  return CompileRns<CudaTarget<Warp, 163>, kPlansIn163KiB>();
+}
+
+RnsKernels PortableRnsKernelsIn227KiB() {
+  return CompileRns<CudaTarget<Warp, 227>, kPlansIn227KiB>();
 }
 
 }  // namespace stampede::engine::gpu

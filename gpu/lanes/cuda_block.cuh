@@ -68,15 +68,18 @@ class Warp {
   template <int kTiles, class Sums, class Left>
   __device__ __forceinline__ void Multiply(PerLane<Sums>& sums, const Left& left,
                                            const MatrixTile* right, bool add) const {
-    const Fragment a = left(lane());
     UNROLL for (int tile = 0; tile < kTiles; ++tile) {
       const uint32_t* b = reinterpret_cast<const uint32_t*>(right + tile) + lane();
-      uint32_t* d = sums.mine.at + 4 * tile;
-      if (!add) d[0] = d[1] = d[2] = d[3] = 0;
-      asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
-          "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-          : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
-          : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b[0]), "r"(b[kLanes]));
+      MultiplyTile(sums.mine.at + 4 * tile, left(lane()), b[0], b[kLanes], add);
+    }
+  }
+  template <int kTiles, class Sums, class Left>
+  __device__ __forceinline__ void Multiply(PerLane<Sums>& sums, const Left& left,
+                                           const LaneTiles* right, bool add) const {
+    UNROLL for (int pair = 0; pair < kTiles / 2; ++pair) {
+      const uint4 b = reinterpret_cast<const uint4*>(right + pair)[lane()];
+      MultiplyTile(sums.mine.at + 8 * pair, left(lane()), b.x, b.y, add);
+      MultiplyTile(sums.mine.at + 8 * pair + 4, left(lane()), b.z, b.w, add);
     }
   }
 
@@ -86,9 +89,9 @@ class Warp {
   __device__ void BeginProducts() const {
     Sync();  // Or the matrices' loads are hoisted out of the loop, into spilled registers.
   }
-  template <int kTiles, class Sums, class Left>
+  template <int kTiles, class Sums, class Left, class Tiles>
   __device__ __forceinline__ void MultiplyAsync(PerLane<Sums>& sums, const Left& left,
-                                                const MatrixTile* right, bool add) const {
+                                                const Tiles* right, bool add) const {
     Multiply<kTiles>(sums, left, right, add);
   }
   __device__ void CommitProducts() const {}
@@ -99,6 +102,15 @@ class Warp {
   __device__ int lane() const { return lane_; }
 
  private:
+  static __device__ __forceinline__ void MultiplyTile(uint32_t* d, const Fragment& a, uint32_t b0,
+                                                      uint32_t b1, bool add) {
+    if (!add) d[0] = d[1] = d[2] = d[3] = 0;
+    asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.u8.s32 "
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+r"(d[0]), "+r"(d[1]), "+r"(d[2]), "+r"(d[3])
+        : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "r"(b0), "r"(b1));
+  }
+
   int index_;
   int lane_ = static_cast<int>(threadIdx.x % kLanes);
 };

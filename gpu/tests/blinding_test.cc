@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <optional>
 #include <set>
@@ -18,7 +17,7 @@
 namespace stampede::engine::gpu {
 namespace {
 
-constexpr size_t kBlockBytes = 256;
+constexpr size_t kBlockBytes = 256, kBlinderBytes = 64;
 constexpr int kItems = 8;  // Fills a tile, so no row repeats another.
 
 struct Watch {
@@ -27,7 +26,7 @@ struct Watch {
   std::vector<Bytes> bases;  // Of the secret exponents, in the ring's form.
 } watch;
 
-using PlainRing = RnsRing<HostTarget, kHopperPlans[0].any_key>;
+using PlainRing = RnsRing<HostTarget, kHopperPlans[0].any_key>;  // For three primes.
 
 // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): kernels are templates on their ring.
 class WatchedRing : public PlainRing {
@@ -37,21 +36,21 @@ class WatchedRing : public PlainRing {
               const PrimeOf& prime_of)
       : PlainRing(block, team, tables, scratch, prime_of), prime_(prime_of(0)) {}
 
-  template <class BlockOf>
-  void Load(const BlockOf& block_of) {
-    if (++loads_ == 1) return PlainRing::Load(block_of);  // The input comes first.
-    PlainRing::Load([&](int row) {
+  template <class BlockOf, class PrimeOf>
+  void Load(int words, const BlockOf& block_of, const PrimeOf& prime_of) {
+    if (++loads_ == 1) return PlainRing::Load(words, block_of, prime_of);  // The input comes first.
+    const auto blinder_of = [&](int row) {
       return watch.forced_blinder ? reinterpret_cast<const uint32_t*>(watch.forced_blinder->data())
                                   : block_of(row);
-    });
-    for (int row = 0; row < kRows; ++row)
-      watch.blinders.push_back(BytesAt(block_of(row), 2 * kLimbs));
+    };
+    PlainRing::Load(words, blinder_of, prime_of);
+    for (int row = 0; row < kRows; ++row) watch.blinders.push_back(BytesAt(block_of(row), words));
   }
 
-  // After the blinder itself, entry 0 next receives the number that meets the secret exponent.
+  // After the blinder, twice, entry 0 next receives the number that meets the secret exponent.
   void Keep(int entry) {
     PlainRing::Keep(entry);
-    if (loads_ < 2 || entry != 0 || ++keeps_of_zero_ != 2) return;
+    if (loads_ < 2 || entry != 0 || ++keeps_of_zero_ != 3) return;
     alignas(16) uint32_t limbs[kRows][kLimbs];
     PlainRing(*this).Store([&](int row) { return limbs[row]; },
                            [&](int /*row*/) -> const Prime& { return prime_; });
@@ -75,9 +74,11 @@ class BlindingTest : public testing::Test {
     watch = {};
     using Power = PowerKernel<WatchedRing>;
     using Finish = FinishKernel<RnsRing<HostTarget, kHopperPlans[0].finish>, Power::Record>;
-    const SizedArithmetic sized = SizedRns<32, PlainRing::kEntries>(
-        {.any_key_power = HostTarget::Compile<Power>(), .finish = HostTarget::Compile<Finish>()});
-    engine_ = CreateDeviceEngine(NewHostDevice(), {"watched", {sized, sized, sized}}).value();
+    Arithmetic watched;
+    watched.sizes.fill(SizedRns<683, PlainRing::kEntries>(
+        {.any_key_power = HostTarget::Compile<Power>(), .finish = HostTarget::Compile<Finish>()},
+        kKeySizes[static_cast<int>(key_->size_class())]));
+    engine_ = CreateDeviceEngine(NewHostDevice(), watched).value();
     resident_ = engine_->Load(*key_).value();
   }
 
@@ -95,36 +96,36 @@ class BlindingTest : public testing::Test {
     return std::set(all.begin(), all.end()).size();
   }
 
-  std::shared_ptr<const PrivateKey> key_ = TestKey(1024, 1024);
+  std::shared_ptr<const PrivateKey> key_ = TestKey({683, 683, 682});
   Bytes input_ = TestInput(key_->public_key(), 0);
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<ResidentKey> resident_;
 };
 
-TEST_F(BlindingTest, EveryHalfOfEveryItemOfEveryBatchHasItsOwnBlinderAndBase) {
+TEST_F(BlindingTest, EveryPrimeOfEveryItemOfEveryBatchHasItsOwnBlinderAndBase) {
   RunBatch(input_);
   RunBatch(input_);
-  EXPECT_EQ(Distinct(watch.blinders), 2 * 2 * kItems);
-  EXPECT_EQ(Distinct(watch.bases), 2 * 2 * kItems);
+  EXPECT_EQ(Distinct(watch.blinders), 2 * 3 * kItems);
+  EXPECT_EQ(Distinct(watch.bases), 2 * 3 * kItems);
 }
 
-TEST_F(BlindingTest, EachOfABlindersLast64BytesVaries) {
+TEST_F(BlindingTest, EachOfABlinders64BytesVaries) {
   RunBatch(input_);
-  for (size_t i = 0; i < kBlockBytes; ++i) {
+  for (size_t i = 0; i < kBlinderBytes; ++i) {
     std::set<uint8_t> values;
-    for (const Bytes& blinder : watch.blinders) values.insert(blinder[i]);
-    EXPECT_EQ(values.size() > 1, i >= kBlockBytes - 64) << i;
+    for (const Bytes& blinder : watch.blinders) values.insert(blinder.at(i));
+    EXPECT_GT(values.size(), 1) << i;
   }
 }
 
 TEST_F(BlindingTest, TheSmallestAndLargestBlindersWork) {
-  Bytes smallest(kBlockBytes), largest(kBlockBytes);
+  Bytes smallest(kBlinderBytes);
+  const Bytes largest(kBlinderBytes, 0xff);
   smallest.back() = 1;
-  std::memset(&largest[kBlockBytes - 64], 0xff, 64);
   for (const Bytes& blinder : {smallest, largest}) {
     watch = {.forced_blinder = blinder};
     RunBatch(input_);
-    EXPECT_EQ(Distinct(watch.bases), 2);  // So it is the blinder alone that makes them differ.
+    EXPECT_EQ(Distinct(watch.bases), 3);  // So it is the blinder alone that makes them differ.
   }
 }
 

@@ -24,6 +24,7 @@ struct Platform {
   std::string name;
   bool emulated;
   bool portable;
+  std::string arithmetic = portable ? "rns-portable" : "rns";  // On a GPU.
 };
 
 inline void PrintTo(const Platform& platform, std::ostream* out) { *out << platform.name; }

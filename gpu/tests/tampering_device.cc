@@ -35,11 +35,13 @@ class TamperingStream final : public Stream {
 
   void Launch(const Kernel& kernel, int blocks, const BatchArguments& batch) override {
     const bool finish = kernel.brief;
-    if (finish && tampering_.halves) {
-      EditOnDevice(batch.halves, tampering_.halves_bytes, tampering_.halves);
+    if (finish && tampering_.partials) {
+      EditOnDevice(batch.partials, tampering_.partial_bytes, tampering_.partials);
     }
     if (!(finish ? tampering_.skip_finish : tampering_.skip_power)) {
-      stream_->Launch(kernel, blocks, batch);
+      BatchArguments told = batch;
+      if (tampering_.arguments && finish) tampering_.arguments(told);
+      stream_->Launch(kernel, blocks, told);
     }
   }
 

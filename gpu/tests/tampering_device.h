@@ -14,13 +14,14 @@ namespace stampede::engine::gpu {
 struct Tampering {
   using Edit = std::function<void(std::span<uint8_t>)>;
 
-  Edit upload;    // Changes what arrives on the device.
-  Edit halves;    // Changes the half-results between the two kernels.
-  Edit download;  // Changes what arrives on the host.
+  Edit upload;                                     // Changes what arrives on the device.
+  Edit partials;                                   // Changes the results between the two kernels.
+  Edit download;                                   // Changes what arrives on the host.
+  std::function<void(BatchArguments&)> arguments;  // Changes what the second kernel is told.
   bool skip_upload = false, skip_power = false, skip_finish = false, skip_download = false;
   bool skip_wipes = false;  // Uploads of nothing but zeros.
   absl::Status wait;        // What Wait reports.
-  size_t halves_bytes = 0;
+  size_t partial_bytes = 0;
 };
 
 // `tampering` outlives the result.

@@ -171,9 +171,8 @@ TEST_F(StartTest, ANameBelongsToOneFolder) {
 }
 
 TEST_F(StartTest, AModulusHasOnePurposeWhateverItsExponentOrState) {
-  const PrivateNumbers& numbers = Key(0)->ExposeSecretNumbers();
   Write("a/one.pem", Pem(0));
-  Write("b/two.pem", TestPem(*KeyFromPrimes(numbers.p, numbers.q, 65539)));
+  Write("b/two.pem", TestPem(*KeyFromPrimes(PrimesOf(*Key(0)), 65539)));
   EXPECT_TRUE(Load().ok());
   Write("b/two.yaml", "purpose: decrypt\ndisabled: [1]");
   EXPECT_THAT(Load(), AllOf(IsRefusedWith("b/two.pem: its purpose is decrypt"),

@@ -111,11 +111,9 @@ absl::StatusOr<KeyFile> ReadKey(const json::value& jwk) {
   if (Member(jwk, "n") == nullptr || Member(jwk, "e") == nullptr) {
     return absl::InvalidArgumentError("the JWK lacks \"n\" or \"e\"; export it whole");
   }
-  if (Member(jwk, "oth") != nullptr) {
-    return absl::InvalidArgumentError("a multi-prime key; generate one with two primes");
-  }
 
   ListedNumbers numbers;
+  absl::Status status;
   for (const auto& [name, number] : {std::pair{"n", &numbers.n},
                                      {"e", &numbers.e},
                                      {"d", &numbers.d},
@@ -124,8 +122,20 @@ absl::StatusOr<KeyFile> ReadKey(const json::value& jwk) {
                                      {"dp", &numbers.dp},
                                      {"dq", &numbers.dq},
                                      {"qi", &numbers.q_inverse}}) {
-    if (absl::Status status = ReadNumber(jwk, name, *number); !status.ok()) return status;
+    status.Update(ReadNumber(jwk, name, *number));
   }
+  if (const json::value* others = Member(jwk, "oth")) {
+    if (!others->is_array()) {
+      return absl::InvalidArgumentError("the JWK is damaged: \"oth\" is no list; export it again");
+    }
+    for (const json::value& other : others->get_array()) {
+      auto& [prime, exponent, coefficient] = numbers.others.emplace_back();
+      status.Update(ReadNumber(other, "r", prime));
+      status.Update(ReadNumber(other, "d", exponent));
+      status.Update(ReadNumber(other, "t", coefficient));
+    }
+  }
+  if (!status.ok()) return status;
   auto key = CompleteKey(numbers);
   if (!key.ok()) return key.status();
   return KeyFile{.key = *std::move(key), .marks = ReadMarks(jwk)};

@@ -122,15 +122,20 @@ nlohmann::json Jwk(const PrivateKey& key, const std::string& padding = "") {
   const auto encode = [&](ByteView number) {
     return absl::WebSafeBase64Escape(padding + std::string(AsText(number)));
   };
-  return {{"kty", "RSA"},
-          {"e", "AQAB"},
-          {"n", encode(key.public_key().modulus())},
-          {"d", encode(secret.d)},
-          {"p", encode(secret.p)},
-          {"q", encode(secret.q)},
-          {"dp", encode(secret.dp)},
-          {"dq", encode(secret.dq)},
-          {"qi", encode(secret.q_inverse)}};
+  nlohmann::json jwk = {{"kty", "RSA"},
+                        {"e", "AQAB"},
+                        {"n", encode(key.public_key().modulus())},
+                        {"d", encode(secret.d)},
+                        {"p", encode(secret.factors[0].prime)},
+                        {"q", encode(secret.factors[1].prime)},
+                        {"dp", encode(secret.factors[0].exponent)},
+                        {"dq", encode(secret.factors[1].exponent)},
+                        {"qi", encode(secret.factors[1].coefficient)}};
+  for (const auto& [prime, exponent, coefficient] : std::span(secret.factors).subspan(2)) {
+    jwk["oth"].push_back(
+        {{"r", encode(prime)}, {"d", encode(exponent)}, {"t", encode(coefficient)}});
+  }
+  return jwk;
 }
 
 class KeyFileTest : public testing::Test {
@@ -185,7 +190,6 @@ TEST_F(KeyFileTest, SaysWhatAFileHoldsInstead) {
               IsRefusedWith("a public key"));
   EXPECT_THAT(Parse(Encode(EvpKey(EVP_EC_gen("P-256")))), IsRefusedWith("not an RSA key"));
   EXPECT_THAT(Parse(Encode(Generate("RSA", 1024, 2))), IsRefusedWith("1024 bits"));
-  EXPECT_THAT(Parse(Encode(Generate("RSA", 2048, 3))), IsRefusedWith("multi-prime"));
   EXPECT_THAT(Parse(Encode(EvpKey(EVP_EC_gen("P-256")), "PEM", "type-specific")),
               IsRefusedWith("not an RSA key"));
   EXPECT_THAT(Parse(absl::StrReplaceAll(pem_, {{"PRIVATE", "OPENSSH PRIVATE"}})),
@@ -275,8 +279,27 @@ TEST_F(KeyFileTest, AJwkNeedsNoCrtValuesAndTakesEitherAlphabet) {
   jwk.erase("p");
   const PrivateNumbers& expected = TestKey(1024, 1024)->ExposeSecretNumbers();
   const auto key = Parse(jwk.dump()).value().key;
-  EXPECT_EQ(key->ExposeSecretNumbers().p, std::max(expected.p, expected.q));
+  EXPECT_EQ(key->ExposeSecretNumbers().p,
+            std::max(expected.factors[0].prime, expected.factors[1].prime));
   EXPECT_EQ(key->ExposeSecretNumbers().d, expected.d);
+}
+
+TEST_F(KeyFileTest, ReadsOpenSslsMultiPrimeKeysInEveryFormat) {
+  for (const auto& [bits, primes] : {std::pair{2048, 3}, {4096, 4}}) {
+    const EvpKey made = Generate("RSA", bits, primes);
+    const auto key = Parse(Encode(made)).value().key;
+    ASSERT_EQ(key->primes(), primes);
+    EXPECT_EQ(TestPem(*key), Encode(made));
+    nlohmann::json jwk = Jwk(*key);
+    for (const std::string& file :
+         {Encode(made, "DER"), Encode(made, "PEM", "type-specific"), jwk.dump(),
+          Der(Pkcs12(made.get(), Certificate(made), "", -1, -1))}) {
+      EXPECT_EQ(Parse(file).value().key->ExposeSecretNumbers(), key->ExposeSecretNumbers());
+    }
+    for (const char* name : {"p", "q", "dp", "dq", "qi", "oth"}) jwk.erase(name);
+    EXPECT_THAT(PrimesOf(*Parse(jwk.dump()).value().key),
+                testing::UnorderedElementsAreArray(PrimesOf(*key)));
+  }
 }
 
 std::string Utf16(std::string_view text, std::string wide, bool big_endian = false) {
@@ -329,11 +352,11 @@ std::string DotNetXml(const PrivateKey& key) {
   const PrivateNumbers& secret = key.ExposeSecretNumbers();
   std::string xml = "<?xml version=\"1.0\"?>\n<RSAKeyValue>\n<Exponent>AQAB</Exponent>\n";
   for (const auto& [tag, number] : {std::pair{"Modulus", key.public_key().modulus()},
-                                    {"P", secret.p},
-                                    {"Q", secret.q},
-                                    {"DP", secret.dp},
-                                    {"DQ", secret.dq},
-                                    {"InverseQ", secret.q_inverse},
+                                    {"P", secret.factors[0].prime},
+                                    {"Q", secret.factors[1].prime},
+                                    {"DP", secret.factors[0].exponent},
+                                    {"DQ", secret.factors[1].exponent},
+                                    {"InverseQ", secret.factors[1].coefficient},
                                     {"D", secret.d}}) {
     absl::StrAppend(&xml, "  <", tag, ">", absl::Base64Escape(AsText(number)), "</", tag, ">\n");
   }
@@ -398,7 +421,11 @@ TEST_F(KeyFileTest, SaysWhatIsWrongWithAJwk) {
            {R"({"qi": "AQAB"})", "inconsistent"},
            {R"({"dq": 7})", "\"dq\" is not base64"},
            {R"({"n": "!"})", "\"n\" is not base64"},
-           {R"({"oth": []})", "multi-prime"},
+           {R"({"oth": 3})", "\"oth\" is no list"},
+           {R"({"oth": [7]})", "a prime has 1 bits"},
+           {R"({"oth": [{"r": "!"}]})", "\"r\" is not base64"},
+           {R"({"oth": [{"r": "Aw"}]})", "inconsistent"},
+           {R"({"oth": [{}, {}]})", "may have 2 to 3"},
            {R"({"keys": [1, 2]})", "exactly one key"},
            {R"({"keys": [1]})", "not a JWK"},
        }) {

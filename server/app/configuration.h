@@ -35,7 +35,7 @@ class Configuration {
   // a change waits until the next call has seen it too. Keys load in the background, and apply in
   // the first call after that.
   void ReloadKeys(bool at_once);
-  void ReloadAccessAndTls(bool at_once = false);
+  void ReloadAccessAndTls(bool at_once);
 
   const LiveKeys& keys() const { return keys_; }
   // After Load. Null without their flags.

@@ -9,6 +9,7 @@
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "base/key_memory.h"
 #include "server/app/log.h"
 
 namespace stampede {
@@ -37,6 +38,7 @@ void AllowManyConnections() {
 
 void ExitWithFailure(std::string_view cause) {
   FinishLog(absl::StrCat("stampede-server: ", cause));
+  WipeKeyMemory();
   std::_Exit(EXIT_FAILURE);
 }
 

@@ -9,8 +9,8 @@ namespace stampede {
 // Raises the limit on open files, and so on connections, from the customary 1,024 to the hard one.
 void AllowManyConnections();
 
-// Prints the cause and exits with 1. Runs no destructor and no exit handler, since freeing anything
-// on a stalled device blocks for ever.
+// Prints the cause, wipes the host's keys and exits with 1. Runs no destructor and no exit handler,
+// since freeing anything on a stalled device blocks for ever.
 [[noreturn]] void ExitWithFailure(std::string_view cause);
 
 enum class Order : uint8_t { kReload, kStop };

@@ -10,6 +10,7 @@
 #include "absl/log/initialize.h"
 #include "absl/log/log.h"
 #include "base/core_dumps.h"
+#include "base/key_memory.h"
 #include "proto/transport.h"
 #include "proto/version.h"
 #include "server/app/engines.h"
@@ -51,6 +52,7 @@ absl::Status Run(Flags& flags, const EngineSet& engines) {
 }  // namespace
 
 int RunProgram(int argc, const char* const* argv, const GpuOpener& open_gpus) {
+  ReserveKeyMemory();
   CatchSignals();
   PreferGrpcPollers();
   KeepOpenSslAtExit();

@@ -157,8 +157,8 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
     supervisor.LookForLostEngines(engines);
   });
   uint64_t withdrawals = 0;
-  Ticker access(kPollInterval, [&](bool /*kicked*/) {
-    configuration.ReloadAccessAndTls();
+  Ticker access(kPollInterval, [&](bool kicked) {
+    configuration.ReloadAccessAndTls(/*at_once=*/kicked);
     const ServerTls* tls = configuration.tls();
     if (tls == nullptr || tls->withdrawals() == withdrawals) return;
     withdrawals = tls->withdrawals();

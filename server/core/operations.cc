@@ -108,9 +108,9 @@ void SignOperation::Pad(const Item& item, const ResolvedKey& key, const Block& b
       item.input_case == Item::Input::kDigest ? item.input : Digest(hash, item.input, buffer);
   if (item.padding == Padding::kPss) {
     const Hash mgf1_hash = key.has_pss_oid ? key.version->pss->Mgf1Hash(hash) : hash;
-    EncodePss(hash, mgf1_hash, digest, TakeSalt(SaltSize(item, hash)), key.bits, block.input());
+    EncodePss(hash, mgf1_hash, digest, TakeSalt(SaltSize(item, hash)), key.bits, block.bytes());
   } else {
-    EncodePkcs1v15(hash, digest, block.input());
+    EncodePkcs1v15(hash, digest, block.bytes());
   }
 }
 
@@ -151,16 +151,16 @@ absl::StatusOr<size_t> DecryptOperation::CheckKey(const Item& item, const Resolv
 }
 
 void DecryptOperation::Pad(const Item& item, const ResolvedKey& /*key*/, const Block& block) {
-  std::ranges::copy(item.ciphertext, block.input().begin());
+  std::ranges::copy(item.ciphertext, block.bytes().begin());
 }
 
 absl::StatusOr<ByteView> DecryptOperation::Unpad(const Item& item, const Block& block) {
   if (item.padding == Padding::kPkcs1v15) {
-    return DecodePkcs1v15(block.key->key(), block.input(), block.output());
+    return DecodePkcs1v15(block.key->key(), item.ciphertext, block.bytes());
   }
   const Hash hash = *item.hash;
   const auto [good, plaintext] =
-      DecodeOaep({hash, item.mgf1_hash.value_or(hash), item.label}, block.output());
+      DecodeOaep({hash, item.mgf1_hash.value_or(hash), item.label}, block.bytes());
   if (good) return plaintext;
   return Error(reason::kDecryptionFailed,
                "ciphertext does not decrypt with this key, hash, mgf1_hash and label");
@@ -174,7 +174,7 @@ absl::StatusOr<size_t> BlindSignOperation::CheckKey(const Item& item, const Reso
 }
 
 void BlindSignOperation::Pad(const Item& item, const ResolvedKey& /*key*/, const Block& block) {
-  std::ranges::copy(item.blinded_message, block.input().begin());
+  std::ranges::copy(item.blinded_message, block.bytes().begin());
 }
 
 }  // namespace stampede

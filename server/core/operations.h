@@ -29,7 +29,7 @@ class SignOperation {
   absl::StatusOr<size_t> CheckKey(const Item& item, const ResolvedKey& key);
   void Pad(const Item& item, const ResolvedKey& key, const Block& block);
   static absl::StatusOr<ByteView> Unpad(const Item& /*item*/, const Block& block) {
-    return block.output();
+    return block.bytes();
   }
 
  private:
@@ -63,7 +63,7 @@ class BlindSignOperation {
   static absl::StatusOr<size_t> CheckKey(const Item& item, const ResolvedKey& key);
   static void Pad(const Item& item, const ResolvedKey& key, const Block& block);
   static absl::StatusOr<ByteView> Unpad(const Item& /*item*/, const Block& block) {
-    return block.output();
+    return block.bytes();
   }
 };
 

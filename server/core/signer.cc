@@ -160,7 +160,7 @@ void Signer::Unpad(OperationRequest<Operation>& request, Tally& tally) {
   const auto& slots = request.slots_;
   for (size_t i = 0; i < slots.size(); ++i) {
     if (const size_t ahead = i + kPrefetchDistance; ahead < slots.size() && slots[ahead].block) {
-      PrefetchForWriting(slots[ahead].block->output());
+      PrefetchForWriting(slots[ahead].block->bytes());
     }
     ItemResult& result = request.results[i];
     const Block* block = slots[i].block;

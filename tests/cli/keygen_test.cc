@@ -21,6 +21,19 @@ TEST_F(KeygenTest, WritesAPrivatePkcs8KeyAndNothingElse) {
               HasSubstr("(2048 bit, 2 primes)"));
 }
 
+TEST_F(KeygenTest, MakesMorePrimesAndANewVersionKeepsTheirCount) {
+  EXPECT_THAT(ExpectSuccess("stampede keygen k --keys . --primes 3"),
+              HasSubstr("k.pem: RSA-2048 with 3 primes"));
+  ExpectSuccess("stampede keygen k --keys .; stampede keygen k --keys . --primes 2");
+  for (const auto& [file, size] : {std::pair{"k.pem", "(2048 bit, 3 primes)"},
+                                   {"k.v2.pem", "(2048 bit, 3 primes)"},
+                                   {"k.v3.pem", "(2048 bit, 2 primes)"}}) {
+    EXPECT_THAT(ExpectSuccess(absl::StrCat("openssl pkey -check -text -noout -in ", file)),
+                HasSubstr(size));
+  }
+  ExpectRefusal("stampede keygen other --keys . --primes 4", "one of 2048 bits may have 2 to 3");
+}
+
 TEST_F(KeygenTest, GivesADecryptionKeyItsPolicy) {
   ExpectSuccess("stampede keygen wrap --keys . --purpose decrypt --bits 2304");
   EXPECT_EQ(Read("wrap.yaml"), "purpose: decrypt\n");

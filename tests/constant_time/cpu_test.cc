@@ -10,13 +10,13 @@ namespace stampede {
 class CpuKeyPeer {
  public:
   static void MarkSecrets(CpuKey& key) {
-    for (CpuKey::Half* half : {&key.p_, &key.q_}) {
-      MarkModulus(half->prime);
-      MarkModulus(half->ring);
-      MarkNumber(half->d_minus_one.get());
+    for (const CpuKey::Share& share : key.shares_) {
+      MarkModulus(share.prime);
+      MarkModulus(share.ring);
+      MarkNumber(share.d_minus_one.get());
+      MarkSecret(share.cofactor_form);
+      MarkSecret(share.cofactor_inverse);
     }
-    MarkSecret(key.q_inverse_);
-    MarkSecret(key.q_form_);
   }
 
  private:
@@ -39,7 +39,7 @@ namespace {
 // openssl.supp lists what OpenSSL may learn.
 TEST(CpuKeyTest, HidesTheKeyTheInputAndTheBlinder) {
   // OpenSSL has one exponentiation for 1,024 bits, and another for the rest.
-  for (const auto& key : {TestKey(1024, 1024), TestKey(1536, 1536)}) {
+  for (const auto& key : {TestKey(1024, 1024), TestKey(1536, 1536), TestKey({683, 683, 682})}) {
     SCOPED_TRACE(key->public_key().bits());
     CpuKey resident(*key);
     const Bytes input = TestInput(key->public_key(), 0), r = TestInput(key->public_key(), 1);
@@ -48,9 +48,9 @@ TEST(CpuKeyTest, HidesTheKeyTheInputAndTheBlinder) {
     MarkSecret(r);
     Bytes output(input.size());
     bool verified = false;
-    // OpenSSL asks of each half whether its base is below its modulus, which it always is. That
+    // OpenSSL asks for each prime whether the base is below its modulus, which it always is. That
     // branch is counted, because a suppression would cover the whole exponentiation.
-    EXPECT_LE(CountLeaks([&] { verified = resident.Apply(input, r, output); }), 2);
+    EXPECT_LE(CountLeaks([&] { verified = resident.Apply(input, r, output); }), key->primes());
     EXPECT_TRUE(verified);
     EXPECT_TRUE(IsSecret(output));
   }

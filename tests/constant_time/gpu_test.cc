@@ -116,7 +116,17 @@ TEST(KernelTest, HopperAnyKey2048) {
 }
 
 TEST(KernelTest, Portable2048) {
-  ExpectNoLeak(Rns(/*portable=*/true), &KernelSet::any_key_power, *TestKey(1024, 1024));
+  for (const auto power : {&KernelSet::one_key_power, &KernelSet::any_key_power}) {
+    ExpectNoLeak(Rns(/*portable=*/true), power, *TestKey(1024, 1024));
+  }
+}
+
+TEST(KernelTest, MorePrimes) {
+  for (const auto power : {&KernelSet::one_key_power, &KernelSet::any_key_power}) {
+    ExpectNoLeak(Rns(/*portable=*/false), power, *TestKey({683, 682, 683}));
+  }
+  ExpectNoLeak({NewHostDevice(), PositionalArithmetic(EmulatedIfmaKernels())},
+               &KernelSet::any_key_power, *TestKey({1024, 1024, 1024, 1024}));
 }
 
 // Adds the larger sizes' masked subtraction, and a window table that lies partly in global memory.
@@ -137,7 +147,7 @@ TEST(KernelTest, EveryPositionalArithmetic2048) {
 
 TEST(ScheduleTest, FixedWindowsHideTheExponent) {
   std::array<uint32_t, 32> d;
-  ToLimbs(TestKey(1024, 1024)->ExposeSecretNumbers().dp, d);
+  ToLimbs(TestKey(1024, 1024)->ExposeSecretNumbers().factors[0].exponent, d);
   MarkSecret(d);
   Bytes windows(256);
   EXPECT_EQ(CountLeaks([&] { ScheduleFixedWindows(d, 4, windows); }), 0);
@@ -147,11 +157,11 @@ TEST(ScheduleTest, FixedWindowsHideTheExponent) {
 TEST(ScheduleTest, HidesTheExponentAndThePrime) {
   const auto key = TestKey(1024, 1024);
   std::array<uint32_t, 32> d, p;
-  ToLimbs(key->ExposeSecretNumbers().dp, d);
-  ToLimbs(key->ExposeSecretNumbers().p, p);
+  ToLimbs(key->ExposeSecretNumbers().factors[0].exponent, d);
+  ToLimbs(key->ExposeSecretNumbers().factors[0].prime, p);
   MarkSecret(d);
   MarkSecret(p);
-  for (const int entries : {2, 3, 5}) {
+  for (const int entries : {2, 3, 4, 5}) {
     Bytes divisor(kDivisorSteps), quotient(QuotientSteps(1024, entries));
     bool fits = false;
     EXPECT_EQ(CountLeaks([&] { fits = ScheduleSecret(d, p, entries, divisor, quotient); }), 0);

@@ -11,6 +11,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "base/openssl.h"
+#include "rsa/key_generation.h"
 #include "rsa/test_keys.h"
 
 // A kernel emulated on the host takes up to a tenth of a second for one operation, so the cases
@@ -29,8 +30,11 @@ namespace {
 
 using Key = std::shared_ptr<const PrivateKey>;
 
-// The longest primes of the size classes that every engine takes.
+// The longest primes of the two-prime size classes that every engine takes.
 constexpr std::array kPrimeBits = {1024, 1536, 2048};
+// A class for each length of prime that has kernels of its own.
+constexpr std::array kWidths = {kKeySizes[0], kKeySizes[1], kKeySizes[2],
+                                kKeySizes[static_cast<int>(SizeClass::kThreeOf683)]};
 
 // Fills outputs beforehand, and follows them to show a write past the end.
 constexpr uint8_t kFiller = 0xee;
@@ -145,15 +149,53 @@ TEST_P(EngineContract, DescribesItself) {
   EXPECT_NE(info.device, "");
   EXPECT_NE(info.arithmetic, "");
   EXPECT_GT(info.concurrency, 0);
-  for (const int bits : kPrimeBits) {
-    EXPECT_GT(engine().capacity(SizeClassOf(bits)).batch_size, 0);
-    EXPECT_GT(engine().capacity(SizeClassOf(bits)).operations_per_second, 0);
+  for (const KeySize size : kKeySizes) {
+    EXPECT_GT(engine().capacity(SizeClassOf(size)).batch_size, 0);
+    EXPECT_GT(engine().capacity(SizeClassOf(size)).operations_per_second, 0);
   }
 }
 
 TEST_P(EngineContract, BatchOfOne) {
-  for (const int bits : kPrimeBits) {
-    Runner(engine()).ExpectCorrect(RandomItems({TestKey(bits, bits)}, 1));
+  for (const KeySize size : kWidths) {
+    Runner(engine()).ExpectCorrect(RandomItems({TestKeyOfSize(size)}, 1));
+  }
+}
+
+TEST_P(EngineContract, EveryClassOfMorePrimes) {
+  for (const KeySize size : kKeySizes) {
+    if (size.primes == 2) continue;
+    const Key key = TestKeyOfSize(size);
+    ASSERT_EQ(key->size_class(), SizeClassOf(size));
+    Runner(engine()).ExpectCorrect({{key, TestInput(key->public_key(), 0)}, {key, NMinusOne(key)}});
+  }
+}
+
+TEST_P(EngineContract, OpenSslsKeysOfMorePrimes) {
+  static const std::array kKeys = {GenerateKey(2048, 3).value(), GenerateKey(4096, 4).value()};
+  for (const Key& key : kKeys) Runner(engine()).ExpectCorrect(RandomItems({key}, 2));
+}
+
+// Equal ones, and the shortest and the longest that a 2,048-bit key may have.
+TEST_P(EngineContract, ThreePrimesInEveryOrder) {
+  for (const Key& original : {TestKey({683, 683, 682}), TestKey({581, 581, 886})}) {
+    std::vector<Bytes> primes = PrimesOf(*original);
+    std::ranges::sort(primes);
+    std::vector<Key> keys;
+    do {
+      keys.push_back(KeyFromPrimes(primes));
+    } while (std::ranges::next_permutation(primes).found);
+    Runner(engine()).ExpectCorrect(RandomItems(keys, 6));
+  }
+}
+
+TEST_P(EngineContract, AResultMayReplaceItsInput) {
+  for (const Key& key : {TestKey(1024, 1024), TestKey(1280, 1280)}) {
+    const auto resident = engine().Load(*key).value();
+    const Bytes input = TestInput(key->public_key(), 0);
+    Bytes block = input;
+    Operation operation = {resident.get(), block.data(), block.data()};
+    EXPECT_EQ(engine().Run({&operation, 1}), absl::OkStatus());
+    EXPECT_EQ(block, ReferencePrivateOperation(*key, input));
   }
 }
 
@@ -161,8 +203,8 @@ TEST_P(EngineContract, FullBatch) {
   // Past this many different items, a batch repeats them. A prime, so repeats change lanes.
   constexpr int kDifferent = 1021;
   constexpr int kMostItems = 1 << 17;
-  for (const int bits : kPrimeBits) {
-    const Key key = TestKey(bits, bits);
+  for (const KeySize size : kWidths) {
+    const Key key = TestKeyOfSize(size);
     const int count = std::min(engine().capacity(key->size_class()).batch_size, kMostItems);
     std::vector<Item> items = RandomItems({key}, std::min(count, kDifferent));
     for (int i = kDifferent; i < count; ++i) items.push_back(items[i % kDifferent]);
@@ -170,7 +212,7 @@ TEST_P(EngineContract, FullBatch) {
     const std::vector<Outcome> outcomes = Runner(engine()).Run(items);
     for (int i = 0; i < count; ++i) {
       const Bytes& output = outcomes[i].output;
-      ASSERT_TRUE(outcomes[i].verified) << "item " << i << " at " << bits;
+      ASSERT_TRUE(outcomes[i].verified) << "item " << i << " at " << size.prime_bits;
       if (i < kDifferent) {
         ASSERT_TRUE(key->public_key().IsValidInput(output)) << i;
         ASSERT_EQ(ReferencePublicOperation(key->public_key(), output), items[i].input) << i;
@@ -182,23 +224,23 @@ TEST_P(EngineContract, FullBatch) {
 }
 
 TEST_P(EngineContract, EdgeInputs) {
-  for (const int bits : kPrimeBits) {
-    const Key key = TestKey(bits, bits);
-    const PrivateNumbers& numbers = key->ExposeSecretNumbers();
-    Runner(engine()).ExpectCorrect({{key, Block(key, {})},
-                                    {key, Block(key, Bytes{1})},
-                                    {key, Block(key, Bytes{2})},
-                                    {key, Block(key, numbers.p)},
-                                    {key, Block(key, numbers.q)},
-                                    {key, NMinusOne(key)},
-                                    {key, AllOnes(key)},
-                                    {key, Block(key, Bytes(bits / 8, 0xff))}});
+  for (const KeySize size : kWidths) {
+    const Key key = TestKeyOfSize(size);
+    Runner(engine()).ExpectCorrect(
+        {{key, Block(key, {})},
+         {key, Block(key, Bytes{1})},
+         {key, Block(key, Bytes{2})},
+         {key, Block(key, PrimesOf(*key).back())},
+         {key, Block(key, key->ExposeSecretCofactor(size.primes - 1).value)},
+         {key, NMinusOne(key)},
+         {key, AllOnes(key)},
+         {key, Block(key, Bytes(size.prime_bits / 8, 0xff))}});
   }
 }
 
 TEST_P(EngineContract, OutputsWithLeadingZerosOrAllOnes) {
-  for (const int bits : kPrimeBits) {
-    const Key key = TestKey(bits, bits);
+  for (const KeySize size : kWidths) {
+    const Key key = TestKeyOfSize(size);
     Bytes leading_zero = TestInput(key->public_key(), 0);
     leading_zero[0] = 0;
     std::vector<Item> items;
@@ -220,7 +262,7 @@ TEST_P(EngineContract, SizesBetweenTheClassesShareABatch) {
 TEST_P(EngineContract, UnequalPrimesInEitherOrder) {
   for (const auto& [shorter, longer] : {std::pair(900, 1148), std::pair(900, 2048)}) {
     const Key one = TestKey(shorter, longer);
-    const Key other = KeyFromPrimes(one->ExposeSecretNumbers().q, one->ExposeSecretNumbers().p);
+    const Key other = KeyFromPrimes({PrimesOf(*one)[1], PrimesOf(*one)[0]});
     std::vector<Item> items = RandomItems({one, other}, 2);
     items.push_back({one, NMinusOne(one)});
     items.push_back({other, NMinusOne(other)});
@@ -230,7 +272,7 @@ TEST_P(EngineContract, UnequalPrimesInEitherOrder) {
 
 TEST_P(EngineContract, EqualLengthPrimesInEitherOrder) {
   const Key one = TestKey(1024, 1024);
-  const Key other = KeyFromPrimes(one->ExposeSecretNumbers().q, one->ExposeSecretNumbers().p);
+  const Key other = KeyFromPrimes({PrimesOf(*one)[1], PrimesOf(*one)[0]});
   Runner(engine()).ExpectCorrect(RandomItems({one, other}, 8));
 }
 
@@ -249,7 +291,7 @@ TEST_P(EngineContract, PrimesNextToPowersOfTwo) {
     const Bytes ones = PrimeNextTo(bits, Direction::kDown);
     const Bytes zeros = PrimeNextTo(bits - 1, Direction::kUp);
     std::vector<Item> items;
-    for (const Key& key : {KeyFromPrimes(ones, zeros), KeyFromPrimes(zeros, ones)}) {
+    for (const Key& key : {KeyFromPrimes({ones, zeros}), KeyFromPrimes({zeros, ones})}) {
       items.push_back({key, TestInput(key->public_key(), 0)});
       items.push_back({key, NMinusOne(key)});
       items.push_back({key, AllOnes(key)});
@@ -258,11 +300,21 @@ TEST_P(EngineContract, PrimesNextToPowersOfTwo) {
   }
 }
 
+TEST_P(EngineContract, ThreePrimesNextToPowersOfTwo) {
+  const Key key =
+      KeyFromPrimes({PrimeNextTo(683, Direction::kDown), PrimeNextTo(682, Direction::kUp),
+                     PrimeNextTo(682, Direction::kDown)});
+  ASSERT_EQ(key->size_class(), SizeClass::kThreeOf683);
+  Runner(engine()).ExpectCorrect(
+      {{key, TestInput(key->public_key(), 0)}, {key, NMinusOne(key)}, {key, AllOnes(key)}});
+}
+
 TEST_P(EngineContract, KeysBeyond4096Bits) {
   if (engine().capacity(SizeClass::kLarger).batch_size == 0) {
     GTEST_SKIP() << "the engine does not take primes of more than 2,048 bits";
   }
-  Runner(engine()).ExpectCorrect(RandomItems({TestKey(2049, 2048), TestKey(4096, 4096)}, 2));
+  Runner(engine()).ExpectCorrect(
+      RandomItems({TestKey(2049, 2048), TestKey(4096, 4096), TestKey({2050, 2047, 2047})}, 3));
 }
 
 TEST_P(EngineContract, MixedKeysInOneBatch) {
@@ -276,8 +328,8 @@ TEST_P(EngineContract, MixedKeysInOneBatch) {
 // So many keys that a GPU cannot give each its own tile. Copies of a key count as different keys.
 TEST_P(EngineContract, ManyKeysInOneBatch) {
   constexpr int kKeys = 67, kMostItems = 300;
-  for (const int bits : kPrimeBits) {
-    const std::array originals = {TestKey(bits, bits), TestKey(bits, bits, 3)};
+  for (const KeySize size : kWidths) {
+    const std::array originals = {TestKeyOfSize(size), TestKeyOfSize(size, 3)};
     const int count =
         std::min(engine().capacity(originals[0]->size_class()).batch_size, kMostItems);
     std::vector<Key> keys(std::min(kKeys, count));
@@ -318,8 +370,7 @@ TEST_P(EngineContract, KeysUnloadAndReload) {
 
 TEST_P(EngineContract, AResidentKeyOutlivesItsSource) {
   const Key key = TestKey(1024, 1024);
-  const PrivateNumbers& numbers = key->ExposeSecretNumbers();
-  const auto resident = engine().Load(*KeyFromPrimes(numbers.p, numbers.q)).value();
+  const auto resident = engine().Load(*KeyFromPrimes(PrimesOf(*key))).value();
   const Bytes input = TestInput(key->public_key(), 0);
   Bytes output(input.size());
   Operation operation = {resident.get(), input.data(), output.data()};
@@ -328,27 +379,32 @@ TEST_P(EngineContract, AResidentKeyOutlivesItsSource) {
   EXPECT_EQ(output, ReferencePrivateOperation(*key, input));
 }
 
-// With a composite p the result is right modulo q alone: the very result that gives a key away.
+// With one composite factor the result is right modulo the others alone: the very result that gives
+// a key away.
 TEST_P(EngineContract, AWrongResultFailsAloneAndIsNotReleased) {
-  const Key good = TestKey(1024, 1024);
-  const BigNumContext context = NewBigNumContext();
-  const BigNum composite = ToBigNum(PrimeNextTo(500, Direction::kDown));
-  ASSERT_TRUE(BN_mul(composite.get(), composite.get(),
-                     ToBigNum(PrimeNextTo(524, Direction::kDown)).get(), context.get()));
-  const ByteView q = good->ExposeSecretNumbers().q;
-  const std::vector<Item> items =
-      RandomItems({good, KeyFromPrimes(ToBytes(composite.get()), q)}, 3);
+  for (const KeySize size : {kWidths.front(), kWidths.back()}) {
+    const Key good = TestKeyOfSize(size);
+    std::vector<Key> keys = {good};
+    for (int spoiled = 0; spoiled < size.primes; ++spoiled) {
+      std::vector<Bytes> primes = PrimesOf(*good);
+      const int bits = BN_num_bits(ToBigNum(primes[spoiled]).get());
+      const BigNum composite = ToBigNum(PrimeNextTo(300, Direction::kDown));
+      ASSERT_TRUE(BN_mul(composite.get(), composite.get(),
+                         ToBigNum(PrimeNextTo(bits - 300, Direction::kDown)).get(),
+                         NewBigNumContext().get()));
+      primes[spoiled] = ToBytes(composite.get());
+      keys.push_back(KeyFromPrimes(primes));
+    }
+    const std::vector<Item> items = RandomItems(keys, size.primes + 2);
 
-  const std::vector<Outcome> outcomes = Runner(engine()).Run(items);
-  for (const int i : {0, 2}) {
-    EXPECT_TRUE(outcomes[i].verified);
-    EXPECT_EQ(outcomes[i].output, ReferencePrivateOperation(*good, items[i].input));
+    const std::vector<Outcome> outcomes = Runner(engine()).Run(items);
+    for (size_t i = 0; i < items.size(); ++i) {
+      const auto& [key, input] = items[i];
+      EXPECT_EQ(outcomes[i].verified, key == good) << i;
+      EXPECT_EQ(outcomes[i].output, key == good ? ReferencePrivateOperation(*good, input)
+                                                : Bytes(input.size(), kFiller));
+    }
   }
-  EXPECT_FALSE(outcomes[1].verified);
-  const BigNum error = ToBigNum(ReferencePrivateOperation(*items[1].key, items[1].input));
-  ASSERT_TRUE(BN_mod_sub(error.get(), error.get(), ToBigNum(outcomes[1].output).get(),
-                         ToBigNum(q).get(), context.get()));
-  EXPECT_FALSE(BN_is_zero(error.get())) << "the output is right modulo q";
 }
 
 }  // namespace

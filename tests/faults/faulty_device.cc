@@ -58,7 +58,7 @@ class FaultyStream final : public Stream {
     if (condition_.Suffers("stall")) condition_.stalled = true;
     if (!status_.ok() || condition_.stuck || condition_.stalled) return;
 
-    if (kernel.brief && condition_.Suffers("half")) batch.halves[1] ^= 1;
+    if (kernel.brief && condition_.Suffers("half")) batch.partials[1] ^= 1;
     if (condition_.Suffers("key"))
       std::memset(const_cast<void*>(batch.keys[0]), 0, condition_.key_bytes);
     stream_->Launch(kernel, blocks, batch);
@@ -68,7 +68,8 @@ class FaultyStream final : public Stream {
     if (condition_.stuck) return absl::InternalError("an illegal memory access");
     if (condition_.stalled && status_.ok()) {
       status_ = gpu::PollDevice([] { return std::optional<absl::Status>(); },
-                                [](gpu::Lateness /*late*/) { return false; }, kStallLimit);
+                                [](gpu::Lateness /*late*/) { return std::chrono::milliseconds(1); },
+                                kStallLimit);
     }
     return status_.ok() ? stream_->Wait() : status_;
   }

@@ -38,15 +38,16 @@ bool RunJwk(std::string_view input) {
 std::vector<std::string> JwkSeeds() {
   const auto key = TestKey(1024, 1024);
   const PrivateNumbers& numbers = key->ExposeSecretNumbers();
-  const std::string members =
-      absl::StrCat(R"("kty":"RSA","e":"AQAB","n":")", Base64(key->public_key().modulus()),
-                   R"(","d":")", Base64(numbers.d), R"(","p":")", Base64(numbers.p), R"(","q":")",
-                   Base64(numbers.q), R"(","dp":")", Base64(numbers.dp), R"(","dq":")",
-                   Base64(numbers.dq), R"(","qi":")", Base64(numbers.q_inverse), "\"");
+  const std::string members = absl::StrCat(
+      R"("kty":"RSA","e":"AQAB","n":")", Base64(key->public_key().modulus()), R"(","d":")",
+      Base64(numbers.d), R"(","p":")", Base64(numbers.factors[0].prime), R"(","q":")",
+      Base64(numbers.factors[1].prime), R"(","dp":")", Base64(numbers.factors[0].exponent),
+      R"(","dq":")", Base64(numbers.factors[1].exponent), R"(","qi":")",
+      Base64(numbers.factors[1].coefficient), "\"");
   const std::string xml =
       absl::StrCat("<RSAKeyValue><Modulus>", Base64(key->public_key().modulus()),
-                   "</Modulus><Exponent>AQAB</Exponent><P>", Base64(numbers.p), "</P><D>",
-                   Base64(numbers.d), "</D></RSAKeyValue>");
+                   "</Modulus><Exponent>AQAB</Exponent><P>", Base64(numbers.factors[0].prime),
+                   "</P><D>", Base64(numbers.d), "</D></RSAKeyValue>");
   return {absl::StrCat("{", members, "}"), xml,
           absl::StrCat("\xEF\xBB\xBF{ // A set.\r\n\"keys\": [{", members,
                        R"(, "kid": "\u00e9", "x": [null, true, -1.5e3, {"oth": []}]}]})")};

@@ -7,10 +7,12 @@ HOPPER = ["arch=compute_90a,code=sm_90a"]
 EVERY_CARD_FROM_AMPERE = HOPPER + [
     "arch=compute_80,code=[sm_80,compute_80]",  # With PTX, for later cards.
     "arch=compute_89,code=sm_89",
+    "arch=compute_100,code=sm_100",
+    "arch=compute_120,code=sm_120",
 ]
 
 # From one PTX, which later cards also use. sm_86 and sm_89 run sm_80's code.
-EVERY_CARD_FROM_TURING = ["arch=compute_75,code=[sm_75,sm_80,sm_90,compute_75]"]
+EVERY_CARD_FROM_TURING = ["arch=compute_75,code=[sm_75,sm_80,sm_90,sm_100,sm_120,compute_75]"]
 
 # The target_compatible_with of a test that reads nvcc's reports.
 NEEDS_NVCC = select({
@@ -51,12 +53,18 @@ def _cuda_object_impl(ctx):
     else:
         args.add_all([gxx, "-fPIC", "-xc++"])
     args.add_all(["-I.", "-std=c++20", "-DNDEBUG", "-c", ctx.file.src, "-o", out])
-    report = ctx.outputs.report
+    outputs = [out, ctx.outputs.report]
+    command = '"$@" 2>{0} || {{ cat {0} >&2; exit 1; }}'.format(ctx.outputs.report.path)
+    if ctx.outputs.ptx:
+        outputs.append(ctx.outputs.ptx)
+        if cards:
+            args.add("--keep")
+        command += "; cat /dev/null $(find . -maxdepth 1 -name '*.ptx') >" + ctx.outputs.ptx.path
     ctx.actions.run_shell(
-        command = '"$@" 2>{0} || {{ cat {0} >&2; exit 1; }}'.format(report.path),
+        command = command,
         arguments = [args],
         inputs = depset([ctx.file.src], transitive = [headers.compilation_context.headers]),
-        outputs = [out, report],
+        outputs = outputs,
         env = {"PATH": "/usr/bin:/bin"},
         mnemonic = "Nvcc",
         progress_message = "Compiling " + ctx.file.src.short_path,
@@ -73,6 +81,7 @@ cuda_object = rule(
         "cards": attr.string_list(mandatory = True),
         "deps": attr.label_list(providers = [CcInfo]),
         "optional": attr.bool(doc = "No card defaults to its methods."),
+        "ptx": attr.output(doc = "What the assembler was given."),
         "report": attr.output(mandatory = True, doc = "Each kernel's use of registers."),
         "src": attr.label(allow_single_file = [".cu"]),
         "_gpu": attr.label(default = "//tools/build:gpu"),

@@ -67,14 +67,14 @@ TwoParts SplitVarTime(uint32_t x, uint32_t radix) { return {x % radix, x / radix
 
 }  // namespace
 
-template <int kLimbs>
-const Bases<kLimbs>& Bases<kLimbs>::Get() {
+template <int kBits>
+const Bases<kBits>& Bases<kBits>::Get() {
   static const absl::NoDestructor<Bases> bases{Bases()};
   return *bases;
 }
 
-template <int kLimbs>
-Bases<kLimbs>::Bases()
+template <int kBits>
+Bases<kBits>::Bases()
     : tables_(std::make_unique<typename Layout::Tables>()), m_(NewBigNum(1)), n_(NewBigNum(1)) {
   uint32_t prime = 0;
   for (int channel = 0; channel < 2 * Layout::kChannels; ++channel) {
@@ -93,14 +93,17 @@ Bases<kLimbs>::Bases()
     limb_scale_.push_back(
         TimesVarTime(scale_.back(), PowerVarTime(2, 32 * (kLimbs + 1), prime), prime));
   }
-  FillFirstExtension();
-  FillSecondExtension();
+  FillFirstExtension(tables_->for_wgmma);
+  FillFirstExtension(tables_->for_lanes);
+  FillSecondExtension(tables_->for_wgmma);
+  FillSecondExtension(tables_->for_lanes);
   FillFromBytes();
 }
 
 // Byte b of channel i stands for (2^(8b + 32) / (M / m_i) mod m_i) * M / m_i.
-template <int kLimbs>
-void Bases<kLimbs>::FillFirstExtension() {
+template <int kBits>
+template <class Extensions>
+void Bases<kBits>::FillFirstExtension(Extensions& extensions) {
   for (int i = 0; i < Layout::kChannels; ++i) {
     const uint32_t m = modulus(i).value;
     const BigNum cofactor = QuotientVarTime(m_, m);
@@ -114,7 +117,7 @@ void Bases<kLimbs>::FillFirstExtension() {
       tables_->cofactors[i][j] = TimesVarTime(residue, PowerVarTime(2, 64, n), n);
       for (int byte = 0; byte < 4; ++byte) {
         const uint32_t entry = TimesVarTime(tables_->byte_weights[i][byte], residue, n);
-        tables_->extensions.a_to_b.Set(4 * i + byte, j, SplitVarTime(entry, Layout::kRadixB));
+        extensions.a_to_b.Set(4 * i + byte, j, SplitVarTime(entry, Layout::kRadixB));
       }
     }
   }
@@ -122,13 +125,14 @@ void Bases<kLimbs>::FillFirstExtension() {
 
 // Byte b of channel j stands for E = (2^(8b) / (sigma * N / n_j) mod n_j) * N / n_j, and byte b of
 // beta for -2^(8b) * N. Each goes into base A, and into limbs.
-template <int kLimbs>
-void Bases<kLimbs>::FillSecondExtension() {
+template <int kBits>
+template <class Extensions>
+void Bases<kBits>::FillSecondExtension(Extensions& extensions) {
   const auto set_row = [&](int row, const BigNum& magnitude, bool negative) {
     for (int i = 0; i < Layout::kChannels; ++i) {
       const uint32_t m = modulus(i).value, residue = RemainderVarTime(magnitude, m);
       const uint32_t entry = negative ? (m - residue) % m : residue;
-      tables_->extensions.b_to_a.Set(row, i, SplitVarTime(entry, Layout::kRadixA));
+      extensions.b_to_a.matrix.Set(row, i, SplitVarTime(entry, Layout::kRadixA));
     }
     const SecretVector<uint32_t> limbs = ToLittleLimbs<kLimbs + 8>(magnitude.get());
     uint32_t borrow = 0;
@@ -151,7 +155,7 @@ void Bases<kLimbs>::FillSecondExtension() {
     const uint64_t fraction = ((uint64_t{weight} << 16) + n - 1) / n;  // E / N, rounded up.
     CHECK_LT(fraction, 1U << 16);
     for (int column = 0; column < 8; ++column) {
-      tables_->extensions.fractions[row / kStepBytes].bytes[row / 16 % 2][column][row % 16] =
+      extensions.b_to_a.fractions[row / kStepBytes].At(row % kStepBytes, column) =
           static_cast<uint8_t>(fraction >> (8 * (column % 2)));
     }
   }
@@ -162,19 +166,20 @@ void Bases<kLimbs>::FillSecondExtension() {
   }
 }
 
-template <int kLimbs>
-void Bases<kLimbs>::FillFromBytes() {
+template <int kBits>
+void Bases<kBits>::FillFromBytes() {
   for (int channel = 0; channel < 2 * Layout::kChannels; ++channel) {
     const uint32_t m = modulus(channel).value;
-    uint32_t weight = TimesVarTime(scale_[channel], kWord, m);
-    for (int row = 8 * kLimbs - 1; row >= 0; --row, weight = TimesVarTime(weight, 256, m)) {
+    uint32_t weight = TimesVarTime(kWord, kWord, m);
+    for (int row = 4 * Layout::kPartLimbs - 1; row >= 0;
+         --row, weight = TimesVarTime(weight, 256, m)) {
       tables_->from_bytes.Set(row, channel, SplitVarTime(weight, Layout::kRadixA));
     }
   }
 }
 
-template <int kLimbs>
-void Bases<kLimbs>::SetResidues(const BIGNUM* number, typename Layout::Residues& residues) const {
+template <int kBits>
+void Bases<kBits>::SetResidues(const BIGNUM* number, typename Layout::Residues& residues) const {
   const SecretVector<uint32_t> limbs = ToLittleLimbs<kLimbs>(number);
   for (int channel = 0; channel < 2 * Layout::kChannels; ++channel) {
     const Modulus m = modulus(channel);
@@ -184,9 +189,9 @@ void Bases<kLimbs>::SetResidues(const BIGNUM* number, typename Layout::Residues&
   }
 }
 
-template <int kLimbs>
-void Bases<kLimbs>::MakePrime(ByteView p_bytes, ByteView q_bytes,
-                              typename Layout::Prime& prime) const {
+template <int kBits>
+void Bases<kBits>::MakePrime(ByteView p_bytes, ByteView cofactor_inverse,
+                             typename Layout::Prime& prime) const {
   const BigNumContext context = NewBigNumContext();
   const BigNum p = ToSecretBigNum(p_bytes);
   std::ranges::copy(ToLittleLimbs<kLimbs>(p.get()), prime.limbs);
@@ -208,17 +213,22 @@ void Bases<kLimbs>::MakePrime(ByteView p_bytes, ByteView q_bytes,
   };
   // An element is M times its number, a product is divided by M, and Store divides by 2^32.
   const BigNum unit = NewBigNum(1), word = NewBigNum(kWord), one = times(m_, unit);
-  const BigNum q_inverse = ToSecretBigNum({});
-  CHECK(BN_mod_inverse(q_inverse.get(), ToSecretBigNum(q_bytes).get(), p.get(), context.get()));
   SetResidues(one.get(), prime.constants[kOne]);
-  SetResidues(unit.get(), prime.constants[kNarrow]);
-  SetResidues(times(times(one, one), one).get(), prime.constants[kEnter]);
+  SetResidues(unit.get(), prime.constants[kEnter]);
   SetResidues(word.get(), prime.constants[kLeave]);
-  SetResidues(times(word, q_inverse).get(), prime.constants[kLeaveWeighted]);
+  SetResidues(times(word, ToSecretBigNum(cofactor_inverse)).get(), prime.constants[kLeaveWeighted]);
+  const BigNum part = NewBigNum();
+  CHECK(BN_set_bit(part.get(), 32 * Layout::kPartLimbs));
+  BigNum weight = times(one, one);
+  for (typename Layout::Residues& residues : prime.part_weights) {
+    SetResidues(weight.get(), residues);
+    weight = times(weight, part);
+  }
 }
 
-template class Bases<32>;
-template class Bases<48>;
-template class Bases<64>;
+template class Bases<683>;
+template class Bases<1024>;
+template class Bases<1536>;
+template class Bases<2048>;
 
 }  // namespace stampede::engine::gpu::rns

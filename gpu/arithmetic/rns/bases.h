@@ -11,25 +11,28 @@
 
 namespace stampede::engine::gpu::rns {
 
-// The two bases for primes of up to 32 * kLimbs bits. Immutable.
-template <int kLimbs>
+// The two bases for primes of up to kBits bits. Immutable.
+template <int kBits>
 class Bases {
  public:
-  using Layout = rns::Layout<kLimbs>;
+  using Layout = rns::Layout<kBits>;
+  static constexpr int kLimbs = Layout::kLimbs;
 
   static const Bases& Get();
 
   const typename Layout::Tables& tables() const { return *tables_; }
 
-  // Fills in the constants of the prime p, whose key's other prime is q. Both are big-endian and
-  // secret; only their lengths affect branches and addresses.
-  void MakePrime(ByteView p, ByteView q, typename Layout::Prime& prime) const;
+  // Fills in the constants of the prime p. Both numbers are big-endian and secret; only their
+  // lengths affect branches and addresses.
+  void MakePrime(ByteView p, ByteView cofactor_inverse, typename Layout::Prime& prime) const;
 
  private:
   Bases();
 
-  void FillFirstExtension();
-  void FillSecondExtension();
+  template <class Extensions>
+  void FillFirstExtension(Extensions& extensions);
+  template <class Extensions>
+  void FillSecondExtension(Extensions& extensions);
   void FillFromBytes();
 
   // Channels are numbered through A and then B.

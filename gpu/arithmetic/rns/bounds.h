@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 namespace stampede::engine::gpu::rns {
@@ -37,32 +38,44 @@ struct Base {
   int channels;
 };
 
-// For primes of kBits bits, and bases of kChannelsA and kChannelsB moduli.
-template <int kBits, int kChannelsA, int kChannelsB>
+// For primes of kBits bits, blocks in parts of kPartBits, and bases of so many moduli.
+template <int kBits, int kPartBits, int kChannelsA, int kChannelsB>
 struct Bounds {
-  static constexpr int kValueBits = 17;                     // Values stay below 2^17 p.
   static constexpr uint64_t kResidueB = uint64_t{1} << 31;  // No residue in B exceeds this.
 
   // The sum of a left operand's bytes: four for each channel, and two of beta.
   static_assert(kChannelsB <= kChannelsA);
   static constexpr uint64_t kByteSum = uint64_t{255} * (4 * kChannelsA + 2);
   static constexpr uint64_t kByteSumB = uint64_t{3 * 255 + (kResidueB >> 24)} * kChannelsB;
+  static constexpr int kValueBits = std::bit_width(kByteSum);  // Values stay below p times 2^this.
 
   // If an entry's parts are below this, a column sum is below 2^24 and a part of a product below
   // 2^32, whatever the matrix holds.
   static constexpr uint64_t kMaxPart = std::min<uint64_t>(kWord / kByteSum / 256, 256) * 256;
   static_assert(kMaxPart >= kFoldSpan);
 
-  // B's moduli lie just under 2^32 / 7 where those are enough, and otherwise 2^32 / 4. Either way
-  // 2^32 mod n, the wrap, is small enough to be a matrix's radix.
+  // B's moduli lie just under 2^32 / divisor, so that 2^32 mod n, the wrap, is small enough to be a
+  // matrix's radix. With a divisor of 3, a narrower wrap keeps the addends below within their
+  // bound.
   static constexpr Base BaseB(uint64_t divisor) {
-    return {(kWord - kMaxPart) / divisor + Base::kSpread + 1, kChannelsB};
+    return {(kWord - (divisor == 3 ? 40960 : kMaxPart)) / divisor + Base::kSpread + 1, kChannelsB};
   }
-  static constexpr uint64_t kDivisorB = BaseB(7).ProductBits() >= kBits + kValueBits + 5 ? 7 : 4;
-  static constexpr Base kA = {uint64_t{1} << 30, kChannelsA}, kB = BaseB(kDivisorB);
-  static constexpr uint64_t kMinWrap = kWord - kDivisorB * kB.top;
-  static_assert(kMinWrap > 1 << 15 && kWord - kDivisorB * kB.bottom() <= kMaxPart);
-  static_assert(kB.top < kA.bottom());
+  // Beta is exact if each fraction's rounding, by less than 2^-16, and the value's own share of N
+  // together stay below 1. It fits two bytes.
+  static constexpr bool GivesExactBeta(Base b) {
+    const int spare_bits = b.ProductBits() - kBits - kValueBits;
+    return spare_bits >= 0 && kByteSumB + (1 << std::max(0, 16 - spare_bits)) < 1 << 16;
+  }
+  // The smallest moduli that are enough.
+  static constexpr uint64_t DivisorB() {
+    if (GivesExactBeta(BaseB(7))) return 7;
+    return GivesExactBeta(BaseB(4)) ? 4 : 3;
+  }
+  static constexpr Base kA = {uint64_t{1} << 30, kChannelsA}, kB = BaseB(DivisorB());
+  static constexpr uint64_t kMinWrap = kWord - DivisorB() * kB.top;
+  static_assert(GivesExactBeta(kB));
+  static_assert(kMinWrap > 1 << 15 && kWord - DivisorB() * kB.bottom() <= kMaxPart);
+  static_assert((kB.top < kA.bottom() || kA.top < kB.bottom()) && kB.top <= kResidueB);
 
   // Base A: a fold fits a word, and so does the Redc of a product of two.
   static constexpr uint64_t kResidueA = kA.MaxFold(kByteSum);
@@ -81,19 +94,13 @@ struct Bounds {
     return kSquareB + (one_key ? kOneKeyAddend : kAnyKeyAddend) + kB.top > kResidueB;
   }
 
-  // Load adds two products, each of as many bytes as a prime has and in radix 2^15, and reduces
-  // them.
-  static_assert(uint64_t{255} * (kBits / 8) <= kByteSum);
-  static_assert(2 * kByteSum * kA.top / kWord + 1 + kA.top <= kResidueB);
+  // Load multiplies each part of a block by a matrix in radix 2^15.
+  static_assert(uint64_t{255} * (kPartBits / 8) <= kByteSum && kB.top / kFoldSpan < kMaxPart);
 
-  // The product of two values, over M, adds at most 2^(34 - 19) p to the kByteSum * p that the
-  // first extension can overshoot by.
-  static_assert(kA.ProductBits() >= kBits + 19 && (1 << (34 - 19)) + kByteSum <= 1 << kValueBits);
-
-  // Beta is exact: each fraction is rounded up by less than 2^-16, and the value itself adds less
-  // than 2^-5, which together stay below 1. It fits two bytes.
-  static_assert(kB.ProductBits() >= kBits + kValueBits + 5 &&
-                kByteSumB + (1 << (16 - 5)) < 1 << 16);
+  // The first extension overshoots by at most kByteSum * p. To that, a product over M adds little:
+  // one of two values, or of 1 and the sum of up to 8 parts, each times a number below p.
+  static constexpr int kProductBits = std::max(kBits + 2 * kValueBits, kPartBits + 3);
+  static_assert((1 << std::max(0, kProductBits - kA.ProductBits())) + kByteSum <= 1 << kValueBits);
 
   // The matrices of fractions and of limbs have 16-bit parts, but only base B and beta meet them.
   static_assert((kByteSumB + uint64_t{2} * 255) * 0xffff < kWord);

@@ -53,7 +53,7 @@ struct Divider {
     return {radix, Low((uint64_t{1} << 47) / radix + 1)};
   }
 
-  // Requires: x < 2^30. The reciprocal's error then adds under 2^-17, which is less than 1 / radix.
+  // Requires: x < 2^31. The reciprocal's error then adds under 2^-16, which is at most 1 / radix.
   HOST_DEVICE TwoParts Split(uint32_t x) const {
     const uint32_t high = High(uint64_t{x} * reciprocal) >> 15;
     return {x - high * radix, high};

@@ -37,11 +37,11 @@ uint32_t CheckedFold(TwoParts sum, uint32_t radix, Modulus m) {
 template <class Layout>
 class ChannelTest : public testing::Test {
  protected:
-  static const typename Layout::Tables& tables() { return Bases<Layout::kLimbs>::Get().tables(); }
+  static const typename Layout::Tables& tables() { return Bases<Layout::kBits>::Get().tables(); }
   static Modulus ModulusOf(int channel) { return tables().moduli.at[channel / 4][channel % 4]; }
 };
 
-using Layouts = testing::Types<Layout<32>, Layout<48>, Layout<64>>;
+using Layouts = testing::Types<Layout<683>, Layout<1024>, Layout<1536>, Layout<2048>>;
 TYPED_TEST_SUITE(ChannelTest, Layouts);
 
 TYPED_TEST(ChannelTest, BaseAHoldsAtItsBounds) {
@@ -75,7 +75,8 @@ TYPED_TEST(ChannelTest, BaseBHoldsAtItsBounds) {
 
 TYPED_TEST(ChannelTest, SplitIsExactNextToEveryMultipleOfTheWrap) {
   for (const Divider wrap : this->tables().wraps) {
-    for (uint32_t multiple = wrap.radix; multiple < 1 << 30; multiple += wrap.radix) {
+    for (uint32_t multiple = wrap.radix; multiple < TypeParam::Bounds::kB.top;
+         multiple += wrap.radix) {
       for (const uint32_t x : {multiple - 1, multiple}) {
         const TwoParts parts = wrap.Split(x);
         ASSERT_TRUE(parts.high == x / wrap.radix && parts.low == x % wrap.radix) << x;

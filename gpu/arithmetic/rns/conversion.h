@@ -17,36 +17,75 @@ struct SpreadNumbers {
   WordPair at[2 * kSlots][kLanes];
 };
 
-// x = the big-endian number of 2 * kLimbs words at block_of(row).
-template <class Layout, class Team, class BlockOf>
-HOST_DEVICE void FromBytes(const Team& team, const typename Layout::Tables& tables,
-                           const BlockOf& block_of,
-                           SpreadNumbers<Team::kLanes, Layout::kSlots>& x) {
+// Adds one part of each row's block, times the row's weight for that part, to x.
+template <class Layout, class Team, class WordsOf, class WeightOf>
+HOST_DEVICE void AddPart(const Team& team, const typename Layout::Tables& tables, bool first,
+                         const WordsOf& words_of, const WeightOf& weight_of,
+                         SpreadNumbers<Team::kLanes, Layout::kSlots>& x) {
   constexpr int kSteps = Layout::kLoadSteps;
+  struct Weights {
+    const typename Layout::Residues* at[2];
+  };
   typename Team::template PerLane<Fragment> bytes[kSteps];
+  typename Team::template PerLane<Weights> weights;
   team.ForEachLane([&](int lane) {
     UNROLL for (int r = 0; r < 2; ++r) {
-      const uint32_t* words = block_of(RowOf(lane, r)) + lane % 4;
+      const uint32_t* words = words_of(RowOf(lane, r)) + lane % 4;
       UNROLL for (int i = 0; i < 2 * kSteps; ++i) bytes[i / 2][lane].at[2 * (i % 2) + r] =
           words[4 * i];
+      weights[lane].at[r] = &weight_of(RowOf(lane, r));
     }
   });
-  UNROLL_BY(Layout::kLimbs < 64 ? 3 : 1) for (int word = 0; word < 2 * Layout::kSlots; ++word) {
-    // Alternate steps go to separate sums, as one would overflow.
-    typename Team::template PerLane<ColumnSums<2>> sums[2];
-    UNROLL for (int step = 0; step < kSteps; ++step) {
-      team.template Multiply<2>(
-          sums[step % 2], [&](int lane) { return bytes[step][lane]; },
-          &tables.from_bytes.tiles[step][2 * word], step >= 2);
-    }
+  // So many words wait for memory together.
+  constexpr int kWords = Layout::kSlots == 6 || Layout::kSlots == 9 ? 3
+                         : Layout::kLimbs < 64                      ? 2
+                                                                    : 1;
+  struct Channel {
+    Modulus m;
+    WordPair weight, total;
+  };
+  ROLLED for (int word = 0; word < 2 * Layout::kSlots; word += kWords) {
+    typename Team::template PerLane<Channel> channels[kWords];
     team.ForEachLane([&](int lane) {
-      UNROLL for (int r = 0; r < 2; ++r) {
-        const TwoParts even = sums[0][lane].Channel(0, r), odd = sums[1][lane].Channel(0, r);
-        const uint64_t high = uint64_t{even.high} + odd.high;
-        x.at[word][lane].at[r] =
-            Redc(high * Layout::kRadixA + even.low + odd.low, tables.moduli.at[word][lane % 4]);
+      UNROLL for (int i = 0; i < kWords; ++i) {
+        channels[i][lane] = {tables.moduli.at[word + i][lane % 4],
+                             {{weights[lane].at[0]->At(lane % 4, word + i),
+                               weights[lane].at[1]->At(lane % 4, word + i)}},
+                             first ? WordPair{} : x.at[word + i][lane]};
       }
     });
+    typename Team::template PerLane<ColumnSums<2 * kWords>> sums;
+    UNROLL for (int step = 0; step < kSteps; ++step) {
+      team.template Multiply<2 * kWords>(
+          sums, [&](int lane) { return bytes[step][lane]; }, tables.from_bytes.From(step, word),
+          step > 0);
+    }
+    team.ForEachLane([&](int lane) {
+      UNROLL for (int i = 0; i < kWords; ++i) {
+        auto& [m, weight, total] = channels[i][lane];
+        UNROLL for (int r = 0; r < 2; ++r) {
+          const TwoParts sum = sums[lane].Channel(i, r);
+          const uint32_t part = Redc(uint64_t{sum.high} * Layout::kRadixA + sum.low, m);
+          total.at[r] =
+              SubtractIfFits(total.at[r] + MultiplyReduced(part, weight.at[r], m), m.value);
+        }
+        x.at[word + i][lane] = total;
+      }
+    });
+  }
+}
+
+// x = M^2 times the big-endian number of `words` at block_of(row), modulo the row's prime. It is a
+// sum of products, which only a multiplication by 1 makes as small as other values.
+template <class Layout, class Team, class BlockOf, class PrimeOf>
+HOST_DEVICE void FromBytes(const Team& team, const typename Layout::Tables& tables, int words,
+                           const BlockOf& block_of, const PrimeOf& prime_of,
+                           SpreadNumbers<Team::kLanes, Layout::kSlots>& x) {
+  ROLLED for (int part = 0; words > 0; ++part) {
+    words -= Layout::kPartLimbs;
+    AddPart<Layout>(
+        team.Anew(), tables, part == 0, [&](int row) { return block_of(row) + words; },
+        [&](int row) -> const auto& { return prime_of(row).part_weights[part]; }, x);
   }
 }
 
@@ -65,7 +104,7 @@ HOST_DEVICE void ToLimbSums(const Team& team, const typename Layout::Tables& tab
   UNROLL for (int step = 0; step < Layout::kSteps; ++step) {
     team.template Multiply<1>(
         fractions, [&](int lane) { return StepOf<Layout>(x[lane], Layout::kSlots, step); },
-        &tables.extensions.fractions[step], step > 0);
+        &tables.for_lanes.b_to_a.fractions[step], step > 0);
   }
   UNROLL_BY(Layout::kLimbs < 64 ? 3 : 1) for (int slot = 0; slot < Layout::kStoreSlots; ++slot) {
     typename Team::template PerLane<ColumnSums<2>> sums;
@@ -73,7 +112,7 @@ HOST_DEVICE void ToLimbSums(const Team& team, const typename Layout::Tables& tab
       team.template Multiply<2>(
           sums,
           [&](int lane) { return StepWithBeta<Layout>(x[lane], fractions[lane], lane, step); },
-          &tables.to_limbs.tiles[step][2 * slot], step > 0);
+          tables.to_limbs.From(step, slot), step > 0);
     }
     team.ForEachLane([&](int lane) {
       UNROLL for (int r = 0; r < 2; ++r) {

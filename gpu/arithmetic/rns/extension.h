@@ -41,13 +41,15 @@ struct ColumnSums {
   uint32_t at[4 * kTiles];
 };
 
-// One step of a base, as a left operand. `base` is the word of its first slot.
+// One step of a base, as a left operand. `base` is the word of its first slot. `zero` fills what
+// is past its last: as a literal, it would be written to its register after wgmma's fence.
 template <class Layout>
-HOST_DEVICE Fragment StepOf(const Number<Layout::kSlots>& x, int base, int step) {
-  Fragment fragment = {};
+HOST_DEVICE Fragment StepOf(const Number<Layout::kSlots>& x, int base, int step,
+                            uint32_t zero = 0) {
+  Fragment fragment;
   UNROLL for (int i = 0; i < 4; ++i) {
     const int slot = 2 * step + i / 2;
-    if (slot < Layout::kSlots) fragment.at[i] = x.at[base + slot][i % 2];
+    fragment.at[i] = slot < Layout::kSlots ? x.at[base + slot][i % 2] : zero;
   }
   return fragment;
 }
@@ -68,9 +70,10 @@ HOST_DEVICE Fragment StepWithBeta(const Number<Layout::kSlots>& x, const ColumnS
 // Multiplies input(lane, step) by `matrix`, and calls use(lane, slot, r, sum) for each channel. The
 // columns are computed in kChunks parts, of which kBuffers are under way at once. Calls
 // before_last_step() once, before it first needs the input's last step.
-template <class Layout, int kChunks, int kBuffers, class Team, class Input, class Hook, class Use>
-HOST_DEVICE void Extend(const Team& team, const typename Layout::Extension& matrix,
-                        const Input& input, const Hook& before_last_step, const Use& use) {
+template <class Layout, int kChunks, int kBuffers, class Team, class Matrix, class Input,
+          class Hook, class Use>
+HOST_DEVICE void Extend(const Team& team, const Matrix& matrix, const Input& input,
+                        const Hook& before_last_step, const Use& use) {
   constexpr int kSlots = Layout::kSlots, kWidest = (kSlots + kChunks - 1) / kChunks;
   typename Team::template PerLane<ColumnSums<2 * kWidest>> sums[kChunks];
   const auto start = [&](auto chunk) {
@@ -80,8 +83,8 @@ HOST_DEVICE void Extend(const Team& team, const typename Layout::Extension& matr
     UNROLL for (int step = 0; step < Layout::kSteps; ++step) {
       if (kChunk == 0 && step == Layout::kSteps - 1) before_last_step();
       team.template MultiplyAsync<2 * (kEnd - kFirst)>(
-          sums[kChunk], [&](int lane) { return input(lane, step); },
-          &matrix.tiles[step][2 * kFirst], step > 0);
+          sums[kChunk], [&](int lane) { return input(lane, step); }, matrix.From(step, kFirst),
+          step > 0);
     }
     team.CommitProducts();
   };
@@ -103,15 +106,14 @@ HOST_DEVICE void Extend(const Team& team, const typename Layout::Extension& matr
 }
 
 // Builds the first extension's matrix with a prime's factors multiplied in.
-template <class Layout, class Block>
+template <class Layout, class Block, class Matrix>
 HOST_DEVICE void FoldPrime(const Block& block, const typename Layout::Tables& tables,
-                           const typename Layout::Prime& prime,
-                           typename Layout::Extension& matrix) {
+                           const typename Layout::Prime& prime, Matrix& matrix) {
   constexpr int kInputs = 8 * Layout::kSteps;  // Base A's channels, padded to whole steps.
   block.ParallelFor(kInputs * Layout::kChannels, [&](int index) {
     const int i = index % kInputs, j = index / kInputs, word_j = Layout::kSlots + j / 4;
     const Divider wrap = tables.wraps[j];
-    uint32_t entries[4] = {};
+    TwoParts entries[4] = {};
     if (i < Layout::kChannels) {
       const Modulus m = tables.moduli.at[i / 4][i % 4], n = tables.moduli.at[word_j][j % 4];
       const uint32_t scale =
@@ -119,12 +121,10 @@ HOST_DEVICE void FoldPrime(const Block& block, const typename Layout::Tables& ta
       UNROLL for (int byte = 0; byte < 4; ++byte) {
         const uint32_t weight =
             MultiplyReduced(tables.byte_weights[i][byte], prime.factors.At(i % 4, i / 4), m);
-        entries[byte] = MultiplyReduced(weight, scale, n);
+        entries[byte] = wrap.Split(MultiplyReduced(weight, scale, n));
       }
     }
-    UNROLL for (int byte = 0; byte < 4; ++byte) {
-      matrix.Set(4 * i + byte, j, wrap.Split(entries[byte]));
-    }
+    matrix.SetRows(i, j, entries);
   });
 }
 

@@ -23,16 +23,16 @@ class Ring {
  public:
   using Block = BlockType;
   using Team = typename Block::Team;
-  using Layout = rns::Layout<kShape.limbs>;
+  using Layout = rns::Layout<kShape.bits>;
   using Tables = typename Layout::Tables;
   using Prime = typename Layout::Prime;
   template <class T>
   using PerLane = typename Team::template PerLane<T>;
 
-  static constexpr int kLimbs = kShape.limbs;
+  static constexpr int kLimbs = Layout::kLimbs, kPartLimbs = Layout::kPartLimbs;
   static constexpr int kEntries = kShape.entries;
   static constexpr int kWindowBits = 0;
-  static constexpr bool kOneKey = kShape.one_key, kBothPrimes = false;
+  static constexpr bool kOneKey = kShape.one_key, kMixesPrimes = false;
   static constexpr int kRows = Team::kLanes / 2;
   // How many different operand codes a lane needs, and the row that each belongs to.
   static constexpr int kCodes = kOneKey ? 1 : 2;
@@ -44,21 +44,24 @@ class Ring {
  private:
   static constexpr int kSlots = Layout::kSlots;
   static constexpr int kSteps = Layout::kSteps;
-  static constexpr bool kSharedMatrices = kShape.shared_matrices;
+  static constexpr int kSharedMatrices = kShape.shared_matrices;
   static constexpr bool kFactorsInRegisters = kShape.factors_in_registers || kOneKey;
   static constexpr bool kModuliInRegisters = kShape.moduli_in_registers;
   static constexpr bool kSubtract = Layout::Bounds::NeedsSubtraction(kOneKey);
-  static_assert(kSharedMatrices || !kOneKey);
+  static_assert(kSharedMatrices >= (kShape.for_wgmma ? 2 : int{kOneKey}));
 
   template <bool kAbsent, class T>
   using Unless = std::conditional_t<kAbsent, std::monostate, T>;
-  using Extensions = typename Layout::Extensions;
+  using Tiles = std::conditional_t<kShape.for_wgmma, MatrixTile, LaneTiles>;
+  using ToB = typename Layout::template Extension<Tiles>;
+  using ToA = typename Layout::template Return<Tiles>;
   using Table = WindowTable<Team, kSlots, kEntries, kShape.shared_pairs, kShape.global_pairs>;
 
  public:
   // A block's shared memory.
   struct Shared {
-    [[no_unique_address]] Unless<!kSharedMatrices, Extensions> extensions;
+    [[no_unique_address]] Unless<kSharedMatrices == 0, ToB> a_to_b;
+    [[no_unique_address]] Unless<kSharedMatrices != 2, ToA> b_to_a;
     [[no_unique_address]] Unless<kModuliInRegisters, typename Layout::Moduli> moduli;
     typename Table::Shared tables[Block::kTeams];
   };
@@ -77,12 +80,11 @@ class Ring {
     Shared& shared = *static_cast<Shared*>(block.shared());
     if constexpr (!kModuliInRegisters) Copy(block, tables.moduli, shared.moduli);
     if constexpr (kOneKey) {
-      FoldPrime<Layout>(block, tables, prime, shared.extensions.a_to_b);
-      Copy(block, tables.extensions.b_to_a, shared.extensions.b_to_a);
-      Copy(block, tables.extensions.fractions, shared.extensions.fractions);
-    } else if constexpr (kSharedMatrices) {
-      Copy(block, tables.extensions, shared.extensions);
+      FoldPrime<Layout>(block, tables, prime, shared.a_to_b);
+    } else if constexpr (kSharedMatrices > 0) {
+      Copy(block, ExtensionsOf(tables).a_to_b, shared.a_to_b);
     }
+    if constexpr (kSharedMatrices > 1) Copy(block, ExtensionsOf(tables).b_to_a, shared.b_to_a);
   }
 
   // Calls body(row) once for each row, each on a lane of its own.
@@ -116,9 +118,9 @@ class Ring {
     });
   }
 
-  template <class BlockOf>
-  HOST_DEVICE void Load(const BlockOf& block_of) {
-    FromBytes<Layout>(team_.Anew(), tables_, block_of, scratch_.loaded);
+  template <class BlockOf, class PrimeOf>
+  HOST_DEVICE void Load(int words, const BlockOf& block_of, const PrimeOf& prime_of) {
+    FromBytes<Layout>(team_, tables_, words, block_of, prime_of, scratch_.loaded);
     Fetch(scratch_.loaded);
   }
 
@@ -145,7 +147,7 @@ class Ring {
   HOST_DEVICE void Restore() { Fetch(scratch_.saved); }
 
   // x = x * y / M mod p, for the y that each row's code chooses.
-  // Requires: x * y < 2^15 * M * p, as it is when both are below 2^17 * p.  Ensures: x < 2^17 * p.
+  // Requires: both are below 2^kValueBits * p, or are 1 and what Load gave.  Ensures: so is x.
   HOST_DEVICE void Multiply(const PerLane<Codes>& codes) {
     team_.ForEachLane([&](int lane) {
       UNROLL for (int i = 0; i < kCodes; ++i) {
@@ -222,8 +224,8 @@ class Ring {
   // Leaves (x * y + quotient * p) / M in base B. The division is exact.
   HOST_DEVICE void DivideInB() {
     Extend<Layout, kShape.chunks_to_b, kShape.buffers>(
-        team_, extensions().a_to_b,
-        [&](int lane, int step) { return StepOf<Layout>(x_[lane], 0, step); }, [] {},
+        team_, a_to_b(),
+        [&](int lane, int step) { return StepOf<Layout>(x_[lane], 0, step, zero_); }, [] {},
         [&](int lane, int slot, int r, TwoParts sum) {
           const int word = kSlots + slot;
           const uint32_t minus_m = MinusModulus(lane, word);
@@ -238,18 +240,20 @@ class Ring {
 
   // Copies base B's number into base A. Beta is worked out under the steps that do not need it.
   HOST_DEVICE void ExtendToA() {
-    const auto base_b = [&](int lane, int step) { return StepOf<Layout>(x_[lane], kSlots, step); };
+    const auto base_b = [&](int lane, int step) {
+      return StepOf<Layout>(x_[lane], kSlots, step, zero_);
+    };
     PerLane<ColumnSums<1>> fractions;
     PerLane<Fragment> last_step;
     team_.BeginProducts();
     UNROLL for (int step = 0; step < kSteps; ++step) {
       team_.template MultiplyAsync<1>(
-          fractions, [&](int lane) { return base_b(lane, step); }, &extensions().fractions[step],
+          fractions, [&](int lane) { return base_b(lane, step); }, &b_to_a().fractions[step],
           step > 0);
     }
     team_.CommitProducts();
     Extend<Layout, kShape.chunks_to_a, kShape.buffers>(
-        team_, extensions().b_to_a,
+        team_, b_to_a().matrix,
         [&](int lane, int step) {
           return step < kSteps - 1 ? base_b(lane, step) : last_step[lane];
         },
@@ -275,11 +279,26 @@ class Ring {
     });
   }
 
-  HOST_DEVICE const Extensions& extensions() const {
-    if constexpr (kSharedMatrices) {
-      return shared_.extensions;
+  static HOST_DEVICE const typename Layout::template Extensions<Tiles>& ExtensionsOf(
+      const Tables& tables) {
+    if constexpr (kShape.for_wgmma) {
+      return tables.for_wgmma;
     } else {
-      return tables_.extensions;
+      return tables.for_lanes;
+    }
+  }
+  HOST_DEVICE const ToB& a_to_b() const {
+    if constexpr (kSharedMatrices > 0) {
+      return shared_.a_to_b;
+    } else {
+      return ExtensionsOf(tables_).a_to_b;
+    }
+  }
+  HOST_DEVICE const ToA& b_to_a() const {
+    if constexpr (kSharedMatrices > 1) {
+      return shared_.b_to_a;
+    } else {
+      return ExtensionsOf(tables_).b_to_a;
     }
   }
 
@@ -295,6 +314,7 @@ class Ring {
   const Tables& tables_;
   Shared& shared_;
   Scratch& scratch_;
+  const uint32_t zero_ = Fresh(0);
   PerLane<Number<kSlots>> x_;
   PerLane<Number<kSlots>> factors_;
   PerLane<Table> table_;

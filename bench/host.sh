@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# usage: bench/host.sh SECONDS SERVER...
+# Measures the rows that the host limits for each of several builds of stampede-server in turn, since
+# hosts differ too much to compare across runs. Prints a line of JSON for each.
+# shellcheck source=bench/rig.sh
+source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
+seconds=$1 warmup=0.5
+stampede-bench --write-keys "$work/keys" --bits 2048
+stampede-bench --write-keys "$work/keys" --bits 2048 --decrypt
+key=insecure-2048-0
+
+use_tls false
+for program in "${@:2}"; do
+  start_server --keys "$work/keys"
+  costed_row "$program pkcs1v15" $key --batch 1024
+  costed_row "$program pss" $key --batch 1024 --padding pss
+  costed_row "$program oaep" --batch 1024 --padding oaep
+  row "$program spaced" $key --batch 1 --rate 100
+  stop_server
+done
