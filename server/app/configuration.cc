@@ -96,7 +96,8 @@ void Configuration::ReloadAccessAndTls(bool at_once) {
   if (access_ != nullptr && changed(Source::kAccess, access_->Reload(at_once))) {
     ReportAccess("changed");
   }
-  if (tls_ != nullptr && changed(Source::kTls, tls_->Reload())) ReportTls("changed");
+  if (tls_ != nullptr && changed(Source::kTls, tls_->Reload(absl::Now(), at_once)))
+    ReportTls("changed");
 }
 
 void Configuration::ReportKeys(const KeyReload& reload) {

@@ -48,6 +48,14 @@ bool KeepsEveryAuthority(const TlsMaterial& old, const TlsMaterial& next) {
   });
 }
 
+absl::Status CheckWhole(std::string_view flag, const FileWatch& watch,
+                        const std::filesystem::path& file) {
+  const absl::Status status = watch.Read(file).status();
+  if (!absl::IsUnavailable(status)) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(flag, " ", FileFault(file, status.message()).message()));
+}
+
 absl::StatusOr<TlsMaterial> Read(const TlsFiles& files, absl::Time now) {
   absl::StatusOr<TlsIdentity> identity = ReadTlsIdentity(files.certificate, files.key, now);
   if (!identity.ok()) return identity.status();
@@ -69,14 +77,18 @@ absl::StatusOr<std::unique_ptr<ServerTls>> ServerTls::Open(TlsFiles files, absl:
   return tls;
 }
 
-absl::StatusOr<bool> ServerTls::Reload(absl::Time now) {
+absl::StatusOr<bool> ServerTls::Reload(absl::Time now, bool at_once) {
   bool changed = certificate_watch_.Changed(files_.certificate);
   changed |= key_watch_.Changed(files_.key);
   changed |= !files_.client_ca.empty() && client_ca_watch_.Changed(files_.client_ca);
+  if (changed) last_read_.reset();
   // Refused files are tried again, since a certificate may have become valid.
-  if (!changed && last_read_.ok()) return false;
-  absl::StatusOr<TlsMaterial> read = Read(files_, now);
-  const bool repeats = std::exchange(last_read_, read.status()) == read.status() && !changed;
+  if (changed ? !at_once : last_read_ == absl::OkStatus()) return false;
+  // Half a bundle can be valid, and would cut off every connection.
+  absl::Status whole = CheckWhole("--tls-cert", certificate_watch_, files_.certificate);
+  whole.Update(CheckWhole("--tls-client-ca", client_ca_watch_, files_.client_ca));
+  absl::StatusOr<TlsMaterial> read = whole.ok() ? Read(files_, now) : whole;
+  const bool repeats = std::exchange(last_read_, read.status()) == read.status();
   if (!read.ok()) return repeats ? absl::StatusOr<bool>(false) : read.status();
   const std::shared_ptr<const TlsMaterial> old = current();
   if (old != nullptr && *old == *read) return false;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -40,8 +41,9 @@ class ServerTls {
 
   // Rereads the files, and says whether new handshakes now use something else. Bad files leave the
   // old ones in use, and are reported once, not at every call. Logs a certificate that some
-  // clients cannot use. Cheap enough for every second. One thread at a time.
-  absl::StatusOr<bool> Reload(absl::Time now = absl::Now());
+  // clients cannot use. Unless `at_once`, a change waits until the next call has seen it too. Cheap
+  // enough for every second. One thread at a time.
+  absl::StatusOr<bool> Reload(absl::Time now = absl::Now(), bool at_once = true);
 
   // These four are thread-safe.
   std::shared_ptr<const TlsMaterial> current() const { return current_.Get(); }
@@ -56,7 +58,7 @@ class ServerTls {
 
   const TlsFiles files_;
   FileWatch certificate_watch_, key_watch_, client_ca_watch_;
-  absl::Status last_read_;
+  std::optional<absl::Status> last_read_;  // Unset if the files have changed since.
   Published<TlsMaterial> current_;
   std::atomic<uint64_t> withdrawals_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <openssl/pem.h>
 
+#include <fstream>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -62,6 +63,20 @@ TEST_F(ServerTlsTest, ErrorsNameTheFlagTheFileAndTheCause) {
   }
   EXPECT_THAT(ServerTls::Open(Write(pair_, "")),
               IsRefusedWith("--tls-client-ca " + files_.client_ca.native() + ": it holds no"));
+}
+
+TEST_F(ServerTlsTest, HalfOfABundleRemovesNoAuthority) {
+  const auto tls = ServerTls::Open(files_).value();
+  const auto look = [&] { return tls->Reload(absl::Now(), /*at_once=*/false); };
+  std::ofstream writer(files_.client_ca);
+  writer << TestAuthority().certificate() << std::flush;
+  EXPECT_FALSE(look().value());
+  EXPECT_THAT(look(), IsRefusedWith("open for writing"));
+  writer << ca_.certificate();
+  writer.close();
+  EXPECT_FALSE(look().value());
+  EXPECT_TRUE(look().value());
+  EXPECT_EQ(tls->withdrawals(), 0);
 }
 
 TEST_F(ServerTlsTest, OneFileFromWindowsReadsLikeTwoCleanOnes) {

@@ -88,7 +88,7 @@ HOST_DEVICE void Extend(const Team& team, const Matrix& matrix, const Input& inp
     }
     team.CommitProducts();
   };
-  Unrolled<kBuffers - 1>(start);
+  Unrolled<(kBuffers <= kChunks ? kBuffers - 1 : kChunks)>(start);
   Unrolled<kChunks>([&](auto chunk) {
     constexpr int kChunk = decltype(chunk)::value, kAhead = kChunk + kBuffers - 1;
     constexpr int kFirst = kChunk * kSlots / kChunks, kEnd = (kChunk + 1) * kSlots / kChunks;
