@@ -86,6 +86,9 @@ TEST_F(FileWatchTest, KnowsTheWriterOfAnotherUsersFile) {
     FileWatch watch;
     watch.Changed(root_ / "file");
     ExpectWaitsForTheWriter(watch);
+    std::filesystem::resize_file(root_ / "moved", 2);  // By its name, so nothing is left open.
+    EXPECT_TRUE(watch.Changed(root_ / "moved"));
+    EXPECT_TRUE(watch.Read(root_ / "moved").ok());
   })
       .join();
 }

@@ -9,14 +9,14 @@
 
 namespace stampede {
 
-// Runs a task on a thread of its own, again and again with a pause between. Destruction waits for
-// a run in progress. Thread-safe.
+// Runs a task on a thread of its own, once in each period, with at least half a period between two
+// runs. Destruction waits for a run in progress. Thread-safe.
 class Ticker {
  public:
   // `kicked` says whether Kick asked for this run.
   using Task = std::function<void(bool kicked)>;
 
-  Ticker(Duration pause, Task task);
+  Ticker(Duration period, Task task);
 
   // Ends the current pause, or else skips the next.
   void Kick();

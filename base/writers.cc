@@ -10,9 +10,9 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <map>
 #include <mutex>
 #include <optional>
-#include <set>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -40,7 +40,7 @@ class UnclosedWrites {
   // The watch, or -1.
   int Follow(const fs::path& path) const {
     return inotify_add_watch(events_, path.c_str(),
-                             IN_MODIFY | IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_EXCL_UNLINK);
+                             IN_OPEN | IN_MODIFY | IN_CLOSE | IN_MOVE | IN_DELETE | IN_EXCL_UNLINK);
   }
 
   void CatchUp() {
@@ -57,27 +57,37 @@ class UnclosedWrites {
   bool Contains(const Place& place) {
     CatchUp();
     const std::lock_guard lock(mutex_);
-    return places_.contains(place);
+    const auto found = open_.find(place);
+    return found != open_.end() && found->second.written;
   }
 
  private:
+  struct Use {
+    int opens = 0;
+    bool written = false;
+  };
+
+  // A file can be modified by its name too, and then no close follows.
   void Note(const inotify_event& event) {
     // A lost close must not hold a file back for ever.
-    if ((event.mask & IN_Q_OVERFLOW) != 0) return places_.clear();
-    Place place = {event.wd, event.len > 0 ? event.name : ""};
-    const bool arrives_open = (event.mask & IN_MOVED_TO) != 0 && event.cookie == open_move_;
-    if ((event.mask & IN_MODIFY) != 0 || arrives_open) {
-      places_.insert(std::move(place));
-    } else if (places_.erase(place) > 0 && (event.mask & IN_MOVED_FROM) != 0) {
-      open_move_ = event.cookie;
-    }
+    if ((event.mask & IN_Q_OVERFLOW) != 0) return open_.clear();
+    const Place place = {event.wd, event.len > 0 ? event.name : ""};
+    Use& use = open_[place];
+    if ((event.mask & IN_OPEN) != 0) ++use.opens;
+    if ((event.mask & IN_MODIFY) != 0) use.written = true;
+    if ((event.mask & IN_CLOSE_NOWRITE) != 0) --use.opens;
+    if ((event.mask & IN_MOVED_FROM) != 0) moving_ = {event.cookie, use};
+    if ((event.mask & IN_MOVED_TO) != 0)
+      use = event.cookie == moving_.first ? moving_.second : Use{};
+    const bool gone = (event.mask & (IN_CLOSE_WRITE | IN_MOVED_FROM | IN_DELETE)) != 0;
+    if (gone || use.opens <= 0) open_.erase(place);
   }
 
   const int events_ = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
   std::mutex mutex_;
   alignas(inotify_event) std::array<char, 16 << 10> buffer_ = {};
-  std::set<Place> places_;
-  std::optional<uint32_t> open_move_;  // The cookie of the last renaming of one of them.
+  std::map<Place, Use> open_;
+  std::pair<uint32_t, Use> moving_;  // The last renaming, by its cookie.
 };
 
 UnclosedWrites::Place FollowFile(const fs::path& file) {

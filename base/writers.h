@@ -5,7 +5,7 @@
 // Whether a program on this machine is in the middle of writing a file. All are thread-safe.
 //
 // The kernel answers exactly, by granting or denying a lease, but only to the file's owner or to
-// root. For other files, the answer is whether inotify has told of a write and of no close since.
+// root. For other files, the answer is whether inotify has told of an open, a write and no close.
 
 namespace stampede {
 

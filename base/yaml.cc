@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <istream>
+#include <iterator>
 #include <optional>
 #include <set>
 #include <sstream>
@@ -70,13 +71,14 @@ bool HasNoBreakSpace(std::string_view line) {
 // nothing.
 class TreeBuilder final : public YAML::EventHandler, public std::stringbuf {
  public:
-  explicit TreeBuilder(std::string_view text) : std::stringbuf(std::string(text), std::ios::in) {}
+  TreeBuilder(std::string_view text, bool lenient)
+      : std::stringbuf(std::string(text), std::ios::in), lenient_(lenient) {}
 
   YamlNode TakeRoot() { return std::move(root_); }
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     Reach(mark);
-    if (std::exchange(started_, true)) Refuse("a second YAML document; keep only one");
+    if (std::exchange(started_, true) && !lenient_) Refuse("a second YAML document; keep only one");
   }
   void OnDocumentEnd() override {}
 
@@ -100,12 +102,15 @@ class TreeBuilder final : public YAML::EventHandler, public std::stringbuf {
       return;
     }
     Reach(mark);
-    if (!open_.back().names.insert(text).second) Refuse(Quote(text) + " is given twice");
+    if (!open_.back().names.insert(text).second && !lenient_) {
+      Refuse(Quote(text) + " is given twice");
+    }
     field_ = YamlNode{.line = line_, .name = text};
   }
 
-  void OnNull(const YAML::Mark& /*mark*/, YAML::anchor_t /*anchor*/) override {
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
     if (open_.empty()) return;  // An empty document.
+    if (lenient_) return OnScalar(mark, "", anchor, "");
     // The parser's mark is that of whatever follows.
     if (!field_) Refuse(WantsName() ? "a field has no name" : "a list has an empty item");
     // It also takes the last item of an unclosed list for a field.
@@ -114,7 +119,8 @@ class TreeBuilder final : public YAML::EventHandler, public std::stringbuf {
            (may_be_item ? ", or a ] is missing" : "; an empty list is []"));
   }
 
-  void OnAlias(const YAML::Mark& mark, YAML::anchor_t /*anchor*/) override {
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (lenient_) return OnScalar(mark, "", anchor, "");
     Reach(mark);
     Refuse("aliases are not supported; put a value that starts with * in quotation marks");
   }
@@ -157,9 +163,16 @@ class TreeBuilder final : public YAML::EventHandler, public std::stringbuf {
   void Close() {
     YamlNode node = std::move(open_.back().node);
     open_.pop_back();
-    (open_.empty() ? root_ : open_.back().node.children.emplace_back()) = std::move(node);
+    if (open_.empty() && root_.children.empty()) {
+      root_ = std::move(node);
+    } else if (open_.empty()) {
+      std::ranges::move(node.children, std::back_inserter(root_.children));
+    } else {
+      open_.back().node.children.push_back(std::move(node));
+    }
   }
 
+  const bool lenient_;
   YamlNode root_;
   std::vector<OpenNode> open_;
   std::optional<YamlNode> field_;  // Named, and waiting for its value.
@@ -168,6 +181,25 @@ class TreeBuilder final : public YAML::EventHandler, public std::stringbuf {
   int values_ = 0;
   std::streamsize lookahead_ = 0;  // Bytes read since the last event.
 };
+
+absl::StatusOr<YamlNode> Parse(std::string_view text, bool lenient) {
+  std::string utf8 = Normalized(text);
+  // No field's name may follow a tab, so the parser then hoards nothing for that brace.
+  if (const std::optional<size_t> brace = OpeningBrace(utf8)) utf8.insert(*brace, "\t");
+  TreeBuilder builder(utf8, lenient);
+  std::istream stream(&builder);
+  try {
+    YAML::Parser parser(stream);
+    while (parser.HandleNextDocument(builder)) {
+    }
+  } catch (const absl::Status& fault) {
+    return fault;
+  } catch (const YAML::Exception& error) {
+    return FaultAt(error.mark.line + 1,
+                   "not valid YAML: " + absl::CHexEscape(error.msg.substr(0, 2 * kMaxQuotedSize)));
+  }
+  return builder.TakeRoot();
+}
 
 }  // namespace
 
@@ -205,23 +237,10 @@ absl::StatusOr<std::span<const YamlNode>> YamlNode::Scalars() const {
   return std::span(children);
 }
 
-absl::StatusOr<YamlNode> ParseYaml(std::string_view text) {
-  std::string utf8 = Normalized(text);
-  // No field's name may follow a tab, so the parser then hoards nothing for that brace.
-  if (const std::optional<size_t> brace = OpeningBrace(utf8)) utf8.insert(*brace, "\t");
-  TreeBuilder builder(utf8);
-  std::istream stream(&builder);
-  try {
-    YAML::Parser parser(stream);
-    while (parser.HandleNextDocument(builder)) {
-    }
-  } catch (const absl::Status& fault) {
-    return fault;
-  } catch (const YAML::Exception& error) {
-    return FaultAt(error.mark.line + 1,
-                   "not valid YAML: " + absl::CHexEscape(error.msg.substr(0, 2 * kMaxQuotedSize)));
-  }
-  return builder.TakeRoot();
+absl::StatusOr<YamlNode> ParseYaml(std::string_view text) { return Parse(text, /*lenient=*/false); }
+
+absl::StatusOr<YamlNode> ParseYamlLeniently(std::string_view text) {
+  return Parse(text, /*lenient=*/true);
 }
 
 absl::Status WithInvisibleCause(const absl::Status& fault, std::string_view text) {

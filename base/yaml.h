@@ -42,6 +42,10 @@ struct YamlNode {
 // value, an alias, and nesting or a number of values past what any configuration needs.
 absl::StatusOr<YamlNode> ParseYaml(std::string_view text);
 
+// Whatever can be read from any well-formed text within the bounds: repeated fields and those of
+// later documents are all kept, and a missing value or an alias is an empty scalar.
+absl::StatusOr<YamlNode> ParseYamlLeniently(std::string_view text);
+
 // `fault`, found in `text` by ParseYaml or by a reader of its tree, with any cause added that an
 // editor does not show: a tab in an indent, or a no-break space.
 absl::Status WithInvisibleCause(const absl::Status& fault, std::string_view text);

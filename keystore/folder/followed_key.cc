@@ -78,10 +78,10 @@ void FollowedKey::Judge(KeyLoad& load, Claim claim, std::vector<Admission>& admi
   const bool is_idle = !draft.key && errors_.empty() && draft.revocations.disabled.empty();
   idle_policy_ = is_idle ? draft.policy_file : "";
 
-  if (draft.key) {
-    const bool lost_policy = has_had_policy_ && draft.policy_file.empty();
-    const absl::Status status = lost_policy ? PolicyIsGone(*draft.key) : claim(*draft.key);
-    if (!status.ok()) errors_.push_back(status);
+  if (has_had_policy_ && serving_ && draft.policy_file.empty() && (draft.key || !errors_.empty())) {
+    errors_ = {PolicyIsGone(*serving_)};  // Other faults would be of the defaults.
+  } else if (draft.key) {
+    if (const absl::Status status = claim(*draft.key); !status.ok()) errors_.push_back(status);
   }
   if (draft.key && errors_.empty()) {
     serving_ = std::move(draft.key);

@@ -66,9 +66,8 @@ absl::StatusOr<std::string_view> FitToPolicy(const KeyMarks& marks, const Policy
 
 absl::Status ChoosePrimary(const std::filesystem::path& policy_file, StoredKey& key) {
   key.primary = key.policy.primary.value_or(key.versions[0].version);
-  const bool suspended = key.policy.primary
-                             ? key.policy.Disables(key.primary)
-                             : std::ranges::none_of(key.versions, &StoredVersion::enabled);
+  const bool suspended = (key.policy.primary && key.policy.Disables(key.primary)) ||
+                         std::ranges::none_of(key.versions, &StoredVersion::enabled);
   if (suspended) return absl::OkStatus();
   if (key.FindVersion(key.primary) == nullptr) {
     return FileFault(policy_file,

@@ -296,6 +296,34 @@ TEST_F(ReloaderTest, DisablingAppliesFromAPolicyThatIsOtherwiseWrong) {
   EXPECT_EQ(Settle(), "version_disabled k 2");
 }
 
+TEST_F(ReloaderTest, DisablingAppliesFromAnyWellFormedYaml) {
+  StartWithTwoVersions();
+  for (const char* policy :
+       {R"({"primary": null, "disabled": [2]})", "passphrase_file:\ndisabled: [2]",
+        "disabled: []\nprimary: 1\ndisabled: [2]", "primary: 1\n---\ndisabled: [~, 2]",
+        "a: &x 1\nprimary: *x\ndisabled: 2"}) {
+    Write("a/k.yaml", policy);
+    EXPECT_EQ(Settle(), "version_disabled k 2") << policy;
+    Write("a/k.yaml", "primary: 1");
+    EXPECT_EQ(Settle(), "version_enabled k 2");
+  }
+}
+
+TEST_F(ReloaderTest, AKeyWithNoEnabledVersionMayAwaitItsPrimary) {
+  StartWithTwoVersions();
+  Write("a/k.yaml", "primary: 3\ndisabled: [1, 2]");
+  EXPECT_THAT(Settle(), HasSubstr("version_disabled k 1, version_disabled k 2"));
+  EXPECT_EQ(last_.keys_in_error, 0);
+}
+
+TEST_F(ReloaderTest, ADeletedPolicyIsNamedAsTheFaultOfAKeyWithSeveralVersions) {
+  StartWithTwoVersions();
+  Remove("a/k.yaml");
+  EXPECT_EQ(Settle(), "");
+  EXPECT_THAT(errors_, HasSubstr("the policy is gone"));
+  EXPECT_THAT(errors_, testing::Not(HasSubstr("primary: 1")));
+}
+
 TEST_F(ReloaderTest, DisablingAppliesFromAPolicyThatNeverSettles) {
   StartWithTwoVersions();
   Write("a/k.yaml", "primary: 1\ndisabled: [2]  # At noon.");

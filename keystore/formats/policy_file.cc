@@ -190,14 +190,12 @@ absl::StatusOr<Policy> ParsePolicyFile(std::string_view contents) {
 }
 
 Revocations ParseRevocations(std::string_view contents) {
-  const YamlNode root = ParseYaml(contents).value_or(YamlNode());
+  const YamlNode root = ParseYamlLeniently(contents).value_or(YamlNode());
   Revocations revocations;
-  if (const YamlNode* primary = root.Find("primary")) {
-    revocations.primary = ParseVersion(primary->text);
-  }
-  if (const YamlNode* disabled = root.Find("disabled")) {
-    const std::span<const YamlNode> items = disabled->Scalars().value_or(disabled->children);
-    for (const YamlNode& item : items) {
+  for (const YamlNode& field : root.children) {
+    if (field.name == "primary") revocations.primary = ParseVersion(field.text);
+    if (field.name != "disabled") continue;
+    for (const YamlNode& item : field.Scalars().value_or(field.children)) {
       if (const auto version = ParseVersion(item.text)) revocations.disabled.push_back(*version);
     }
   }

@@ -30,7 +30,7 @@ namespace {
 constexpr std::chrono::seconds kDrainTimeout(15);
 // A stalled GPU gives its other batches up within 20 s of the first.
 constexpr std::chrono::seconds kLostDrainTimeout(21);
-constexpr std::chrono::seconds kReplyGrace(2);
+constexpr std::chrono::seconds kReplyGrace(2), kAuditGrace(6);
 constexpr std::chrono::seconds kShutdownTimeout(25);
 
 // A change to a key applies at the second look that sees it.
@@ -74,7 +74,8 @@ absl::StatusOr<Jwks> CurrentJwks(const LiveKeys& live, std::string_view name) {
 class AuditOutput {
  public:
   explicit AuditOutput(const ServeOptions& options)
-      : writer_(STDOUT_FILENO, {.max_delay = options.max_audit_delay}),
+      : writer_(STDOUT_FILENO,
+                {.max_delay = options.max_audit_delay, .flush_timeout = kAuditGrace}),
         log_([this](std::string_view line) { writer_.Write(line); }, {.replica = options.replica}) {
     log_.RecordStart(kVersion);
   }

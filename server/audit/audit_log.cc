@@ -87,7 +87,9 @@ void AuditLog::Tick() {
   const std::lock_guard lock(interval_mutex_);
   const absl::Time now = options_.now();
   if (!blocked() && HasPassed(absl::Seconds(1), suppressed_written_, now)) WriteSuppressed(now);
-  if (HasPassed(kInterval, interval_start_, now) || usage_.Crowded()) return EndInterval(now);
+  // Each interval writes every row, so even a crowded one lasts a while.
+  const absl::Duration interval = usage_.Crowded() ? absl::Seconds(2) : kInterval;
+  if (HasPassed(interval, interval_start_, now)) return EndInterval(now);
   WriteCounts(usage_.TakeNew(), now);
 }
 

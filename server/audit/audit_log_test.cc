@@ -106,8 +106,9 @@ TEST_F(AuditLogTest, AStopComesAfterTheLastCounts) {
 }
 
 TEST_F(AuditLogTest, ManyRowsKeepTheirNamesAndEndTheIntervalEarly) {
-  constexpr int kRows = 33'000;
+  constexpr int kRows = 66'000;
   for (int i = 0; i < kRows; ++i) log_->Count(absl::StrCat(i), "sign", Tallies{{"jwt", 1}});
+  now_ += absl::Seconds(2);
   log_->Tick();
   EXPECT_EQ(TakeLines().size(), kRows);
   log_->Count("0", "sign", Tallies{{"jwt", 1}});

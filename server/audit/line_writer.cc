@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <condition_variable>
 #include <deque>
@@ -18,6 +19,7 @@ namespace stampede {
 namespace {
 
 constexpr int kRetryMilliseconds = 100;
+constexpr std::chrono::seconds kStall(1);
 
 // As a process leaves a file when it ends on a full disk.
 bool EndsWithinALine(int descriptor) {
@@ -100,8 +102,13 @@ void LineWriter::Write(std::string_view line) {
 
 bool LineWriter::Flush() {
   std::unique_lock lock(state_->mutex);
-  return state_->changed.wait_for(lock, state_->options.flush_timeout,
-                                  [this] { return state_->lines.empty(); });
+  const Time end = Clock().Now() + state_->options.flush_timeout;
+  for (size_t before = SIZE_MAX; state_->backlog.bytes < before && Clock().Now() < end;) {
+    before = state_->backlog.bytes;
+    const Time until = std::min(end, Clock().Now() + kStall);
+    if (state_->changed.wait_until(lock, until, [this] { return state_->lines.empty(); })) break;
+  }
+  return state_->lines.empty();
 }
 
 LineWriter::Backlog LineWriter::backlog() {

@@ -32,7 +32,8 @@ class LineWriter {
 
   // `line` has no newline at its end. Never waits for the descriptor.
   void Write(std::string_view line);
-  // Waits until every line has been written. False if the timeout came first.
+  // Waits until every line has been written. False if the timeout came first, or the reader took no
+  // line for a second.
   bool Flush();
   Backlog backlog();
 

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <iterator>
 #include <string>
+#include <thread>
 
 namespace stampede {
 namespace {
@@ -40,6 +41,16 @@ TEST_F(LineWriterTest, AStalledReaderLosesNothingAndTheBacklogIsFullUntilItIsEmp
   EXPECT_TRUE(writer.Flush());
   EXPECT_FALSE(writer.backlog().full);
   EXPECT_EQ(writer.backlog().bytes, 0);
+}
+
+TEST_F(LineWriterTest, AFlushWaitsForASlowReaderButNotForAStalledOne) {
+  LineWriter writer(pipe_[1], {.flush_timeout = 1h});
+  for (int i = 0; i < 500; ++i) writer.Write(std::string(999, 'x'));
+  EXPECT_FALSE(writer.Flush());
+  const std::jthread reader([this] {
+    for (int i = 0; i < 50; ++i) Read(10'000), std::this_thread::sleep_for(30ms);
+  });
+  EXPECT_TRUE(writer.Flush());
 }
 
 TEST_F(LineWriterTest, ALineThatFailsIsKeptAndFillsTheBacklogByItsAge) {

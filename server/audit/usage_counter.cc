@@ -8,7 +8,7 @@ namespace stampede {
 namespace {
 
 // A row takes about 100 bytes, or 250 with the longest of key names.
-constexpr size_t kCrowdedRows = 16'384;
+constexpr size_t kCrowdedRows = 65'536;
 
 size_t ThreadNumber() {
   static std::atomic<size_t> next = 0;
