@@ -16,6 +16,14 @@ using ::testing::Pair;
 using ::testing::SizeIs;
 using namespace std::chrono_literals;
 
+template <class T>
+std::array<T, kSizeClasses> ByClass(T rsa2048, T others, T larger) {
+  std::array<T, kSizeClasses> values = {};
+  values.fill(others);
+  values.front() = rsa2048, values.back() = larger;
+  return values;
+}
+
 class BatchQueueTest : public testing::Test {
  protected:
   // The queue never looks inside a block, so the jobs need no keys.
@@ -48,9 +56,11 @@ class BatchQueueTest : public testing::Test {
 
   FakeClock clock;
   CallerId gone = 0;
-  BatchQueue queue{
-      {.batch_size = {8, 4, 4, 1}, .max_delay = 2ms, .capacity = 64, .block_time = {1, 2, 2, 48}},
-      clock};
+  BatchQueue queue{{.batch_size = ByClass<int>(8, 4, 1),
+                    .max_delay = 2ms,
+                    .capacity = 64,
+                    .block_time = ByClass<int64_t>(1, 2, 48)},
+                   clock};
   std::deque<Job> jobs;
   std::deque<std::vector<Block>> storage;
 };

@@ -14,6 +14,7 @@ namespace {
 
 constexpr Duration kDefaultGpuDelay = std::chrono::microseconds(200);
 constexpr Duration kPause = std::chrono::milliseconds(2);
+constexpr size_t kFewJobs = 4;
 // The default queue holds a quarter of a second of work, up to a size that bounds its memory.
 constexpr int kQueuesPerSecond = 4;
 constexpr int64_t kLargestDefaultQueue = 1 << 17;
@@ -128,8 +129,7 @@ Intake Dispatcher::Submit(Job& job) {
 // After a pause every other core is asleep and its caches cold. The pause also shows that no calls
 // are waiting for the submitter's thread.
 bool Dispatcher::RunsAtOnce(Job& job) const {
-  static const bool kX = getenv("X_INLINE");
-  if (!kX || job.size() > 1 || !gpu_.idle() || !cpu_.idle()) return false;
+  if (job.size() > 1 || !gpu_.idle() || !cpu_.idle()) return false;
   const bool brief =
       !job.blocks(SizeClass::kRsa2048).empty() || !job.blocks(SizeClass::kThreeOf683).empty();
   return brief && clock_.Now() - idle_since_ >= kPause;
@@ -194,24 +194,28 @@ void Dispatcher::Serve(int engine_index, const Batch& batch, std::vector<Operati
   Conclude(batch, verdict, done);
   queue.Done();
   window.Leave(capacity, batch.size);
-  const bool idle = gpu_.idle() && cpu_.idle();
-  if (idle) {
+  if (gpu_.idle() && cpu_.idle()) {
     idle_since_ = clock_.Now();
     went_idle_.notify_all();
   }
-  // Waking another thread would be much of a lone call's latency, on an idle host or on one
-  // that the GPUs' backlog keeps busy, and others can feed the engine.
-  const bool lone = done.size() == 1 && done[0]->size() == 1 && queue.idle_threads() > 1 &&
-                    (idle || (&queue == &cpu_ && gpu_.queue().has_full_batch()));
-  static const bool kX = getenv("X_SELF");
-  const bool self =
-      kX && &queue == &gpu_ && done.size() <= 4 && queue.threads() - queue.idle_threads() >= 6;
+  const bool here = CompletesHere(queue, done);
   lock.unlock();
-  if (lone || self) {
+  if (here) {
     for (Job* job : done) job->Complete();
   } else {
     completions_.Post(done);
   }
+}
+
+// Only while other threads can feed the engine.
+bool Dispatcher::CompletesHere(const EngineQueue& queue, std::span<Job* const> done) const {
+  // The results are in this core's cache, and the GPUs have enough work to go on with.
+  const bool backlog = &queue == &gpu_ && queue.idle_threads() <= queue.threads() / 2;
+  if (backlog && done.size() <= kFewJobs) return true;
+  // Waking another thread would be much of a lone call's latency, on an idle host or on one
+  // that the GPUs' backlog keeps busy.
+  return done.size() == 1 && done[0]->size() == 1 && queue.idle_threads() > 1 &&
+         ((gpu_.idle() && cpu_.idle()) || (&queue == &cpu_ && gpu_.queue().has_full_batch()));
 }
 
 Dispatcher::Verdict Dispatcher::Run(int engine_index, const Batch& batch,

@@ -58,7 +58,8 @@ class Dispatcher {
   Intake intake() const { return intake_; }
 
   // Takes all of `job`, which has a block or more, and never waits for an engine. Unless the answer
-  // is kOpen it takes nothing. Otherwise the completion fires once, on a thread of the dispatcher.
+  // is kOpen it takes nothing. Otherwise the completion fires once, on any thread. After a pause, a
+  // trickle of one short block runs on this one, which takes under a millisecond.
   Intake Submit(Job& job);
 
   // Refuses new jobs and waits for the accepted ones to run, without their batch delay. After
@@ -92,9 +93,10 @@ class Dispatcher {
   bool KeepsFailing(int engine_index);
   Verdict Lose(int engine_index, const absl::Status& cause, const Batch& batch);
 
-  // These two hold `mutex_`.
+  // These three hold `mutex_`.
   bool Trickles(const Job& job) const;
   bool RunsAtOnce(Job& job) const;
+  bool CompletesHere(const EngineQueue& queue, std::span<Job* const> done) const;
   // These hold `mutex_`, and add the jobs that they finish to `done`.
   void Conclude(const Batch& batch, const Verdict& verdict, std::vector<Job*>& done);
   void AbortQueued(std::vector<Job*>& done);

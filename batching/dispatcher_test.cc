@@ -227,6 +227,39 @@ TEST_F(DispatcherTest, TrickleIsWhatTheIdleCpuThreadsTakeAtOneBlockEach) {
   EXPECT_THAT(trickle.Engines(), Each(kCpu));
 }
 
+TEST_F(DispatcherTest, AfterAPauseALoneShortBlockRunsOnItsSubmittersThread) {
+  Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
+  clock.Advance(10ms);
+  TestJob& lone = Submit({small});
+  EXPECT_EQ(lone.outcome.wait_for(0s), std::future_status::ready);
+  EXPECT_THAT(lone.Engines(), Each(kCpu));
+
+  cpu->Hold();  // Which would hold these submitters up too.
+  TestJob& without_a_pause = Submit({small});
+  cpu->Release();
+  EXPECT_THAT(without_a_pause.Engines(), Each(kCpu));
+  clock.Advance(10ms);
+  cpu->Hold();
+  TestJob& longer = Submit({medium});
+  cpu->Release();
+  EXPECT_THAT(longer.Engines(), Each(kCpu));
+}
+
+TEST_F(DispatcherTest, WhileHalfTheGpusThreadsRunAJobNeedsNoCompletionThread) {
+  Start({.max_batch_delay = 0s, .completion_threads = 0}, /*gpu_count=*/2);
+  for (FakeEngine* gpu : gpus) gpu->Hold();
+  TestJob &first = Submit(Keys(8, small)), &second = Submit(Keys(8, small));
+  for (FakeEngine* gpu : gpus) gpu->AwaitBatches(1);
+  gpus[0]->Release();
+  const auto is_done = [](TestJob& job) {
+    return job.outcome.wait_for(1ms) == std::future_status::ready;
+  };
+  int tries = 15'000;
+  while (!is_done(first) && !is_done(second) && tries > 0) --tries;
+  EXPECT_GT(tries, 0);
+  gpus[1]->Release();
+}
+
 TEST_F(DispatcherTest, NothingTricklesWhileTheGpuKeepsUpWithItsWork) {
   Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
   OccupyGpu();

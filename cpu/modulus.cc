@@ -2,6 +2,7 @@
 
 #include <openssl/bn.h>
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 
@@ -15,6 +16,24 @@ using Wide = unsigned __int128;
 
 uint64_t Low(Wide x) { return static_cast<uint64_t>(x); }
 uint64_t High(Wide x) { return static_cast<uint64_t>(x >> 64); }
+
+struct ColumnSum {
+  // Adds x[i] * y[column - i] for each i from `first` to before `end`.
+  [[gnu::always_inline]] void Add(std::span<const uint64_t> x, std::span<const uint64_t> y,
+                                  size_t column, size_t first, size_t end) {
+#pragma GCC unroll 4
+    for (size_t i = first; i < end; ++i) {
+      const Wide product = Wide{x[i]} * y[column - i];
+      // The compiler would take twice the instructions, or a branch.
+      asm("add %3, %0; adc %4, %1; adc $0, %2"
+          : "+&r"(low), "+&r"(middle), "+r"(high)
+          : "r"(Low(product)), "r"(High(product))
+          : "cc");
+    }
+  }
+
+  uint64_t low = 0, middle = 0, high = 0;
+};
 
 // a += b if `condition`. Returns the carry.
 uint64_t AddIf(Mask condition, Limbs& a, const Limbs& b) {
@@ -86,29 +105,26 @@ Limbs Modulus::Enter(const Limbs& number) const {
 
 Limbs Modulus::Leave(const Limbs& form) const { return Multiply(Limbs{1}, form); }
 
-// Each round makes t = (t + digit * b + k * m) / 2^64, with the k that makes the division exact.
-// Since b < m, t < 2m holds throughout, so `top` is one bit. No Wide overflows, because
-// (2^64 - 1)^2 + 2 * (2^64 - 1) = 2^128 - 1.
+// (a * b + k * m) / R, a column at a time, with each digit of k chosen to clear its column. Since
+// b < m, that is below 2m, so what is left over is one bit. The result takes k's place.
 Limbs Modulus::Multiply(std::span<const uint64_t> a, const Limbs& b) const {
   const size_t limbs = size();
-  Limbs t(limbs);
-  uint64_t top = 0;
-  for (size_t i = 0; i < limbs; ++i) {
-    const uint64_t digit = i < a.size() ? a[i] : 0;
-    Wide product = Wide{digit} * b[0] + t[0];
-    const uint64_t k = Low(product) * negative_inverse_[0];
-    Wide reduced = Wide{k} * m_[0] + Low(product);
-    for (size_t j = 1; j < limbs; ++j) {
-      product = Wide{digit} * b[j] + t[j] + High(product);
-      reduced = Wide{k} * m_[j] + Low(product) + High(reduced);
-      t[j - 1] = Low(reduced);
+  Limbs k(limbs);
+  ColumnSum sum;
+  for (size_t column = 0; column < 2 * limbs; ++column) {
+    const size_t first = column < limbs ? 0 : column - limbs + 1;
+    sum.Add(a, b, column, first, std::min(column + 1, a.size()));
+    sum.Add(k, m_, column, first, std::min(column, limbs));
+    if (column < limbs) {
+      k[column] = sum.low * negative_inverse_[0];
+      sum.Add(k, m_, column, column, column + 1);
+    } else {
+      k[column - limbs] = sum.low;
     }
-    const Wide last = Wide{top} + High(product) + High(reduced);
-    t[limbs - 1] = Low(last);
-    top = High(last);
+    sum = {sum.middle, sum.high, 0};
   }
-  ReduceOnce(t, top);
-  return t;
+  ReduceOnce(k, sum.low);
+  return k;
 }
 
 Limbs Modulus::Power(const Limbs& base, uint64_t exponent) const {

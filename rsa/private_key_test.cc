@@ -23,15 +23,14 @@ std::vector<SecretBytes*> NumbersOf(PrivateNumbers& numbers) {
 }
 
 // With n made to fit the factors, which need not be prime, and no other number.
-absl::Status CreateWithPrimes(const std::vector<Bytes>& primes) {
+auto CreateWithPrimes(const std::vector<Bytes>& primes) {
   const BigNum n = NewBigNum(1);
   PrivateNumbers numbers;
   for (const Bytes& prime : primes) {
     CHECK(BN_mul(n.get(), n.get(), ToBigNum(prime).get(), NewBigNumContext().get()));
     numbers.factors.push_back({.prime = {prime.begin(), prime.end()}});
   }
-  return PrivateKey::Create(PublicKey::Create(ToBytes(n.get()), Bytes{3}).value(), numbers)
-      .status();
+  return PrivateKey::Create(PublicKey::Create(ToBytes(n.get()), Bytes{3}).value(), numbers);
 }
 
 Bytes Ones(int bits) {

@@ -279,7 +279,7 @@ TEST_F(KeyFileTest, AJwkNeedsNoCrtValuesAndTakesEitherAlphabet) {
   jwk.erase("p");
   const PrivateNumbers& expected = TestKey(1024, 1024)->ExposeSecretNumbers();
   const auto key = Parse(jwk.dump()).value().key;
-  EXPECT_EQ(key->ExposeSecretNumbers().p,
+  EXPECT_EQ(key->ExposeSecretNumbers().factors[0].prime,
             std::max(expected.factors[0].prime, expected.factors[1].prime));
   EXPECT_EQ(key->ExposeSecretNumbers().d, expected.d);
 }

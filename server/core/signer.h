@@ -22,7 +22,7 @@ namespace stampede {
 //            unpad, tally, audit, release              then the front end replies
 //
 // An item takes no lock, touches nothing shared and, unless it fails, does not allocate.
-// Thread-safe; never blocks.
+// Thread-safe; never waits for another call.
 class Signer {
  public:
   // All of it outlives the signer and its requests.
