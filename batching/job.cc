@@ -23,10 +23,11 @@ Block& Job::Add(const KeyHandle& key) {
   CHECK(pending_ < reserved_blocks_ && used_bytes_ + size <= buffer_.size());
   auto& blocks = blocks_[static_cast<int>(key.size_class())];
   if (blocks.empty()) blocks.reserve(reserved_blocks_ - pending_);
-  blocks.push_back({.key = &key, .data = &buffer_[used_bytes_], .size = size});
+  // In place, since copying a temporary would stall on its narrow stores.
+  Block& block = blocks.emplace_back(&key, &buffer_[used_bytes_], size);
   used_bytes_ += size;
   ++pending_;
-  return blocks.back();
+  return block;
 }
 
 bool Job::Settle(int count, JobOutcome outcome) {

@@ -7,14 +7,14 @@ source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
 seconds=$1 warmup=0.5
 stampede-bench --write-keys "$work/keys" --bits 2048
 stampede-bench --write-keys "$work/keys" --bits 2048 --decrypt
-key=insecure-2048-0
+key=insecure-2048-0 full=(--batch 1024 --concurrency 48)
 
 use_tls false
 for program in "${@:2}"; do
   start_server --keys "$work/keys"
-  costed_row "$program pkcs1v15" $key --batch 1024
-  costed_row "$program pss" $key --batch 1024 --padding pss
-  costed_row "$program oaep" --batch 1024 --padding oaep
+  costed_row "$program pkcs1v15" $key "${full[@]}"
+  costed_row "$program pss" $key "${full[@]}" --padding pss
+  costed_row "$program oaep" "${full[@]}" --padding oaep
   row "$program spaced" $key --batch 1 --rate 100
   stop_server
 done

@@ -4,7 +4,9 @@
 #include <openssl/param_build.h>
 #include <openssl/pem.h>
 
+#include <algorithm>
 #include <array>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -95,7 +97,13 @@ EvpKey ToEvpKey(const PublicKey& key, const std::optional<PssRestrictions>& pss)
 }
 
 EvpKey ToEvpKey(const PrivateKey& key, const std::optional<PssRestrictions>& pss) {
-  return BuildEvpKey(key.public_key(), &key.ExposeSecretNumbers(), pss);
+  // EVP_PKEY_fromdata reverses the primes after the second, which spoils their coefficients.
+  PrivateNumbers numbers = key.ExposeSecretNumbers();
+  std::ranges::reverse(std::span(numbers.factors).subspan(2));
+  EvpKey built = BuildEvpKey(key.public_key(), &numbers, pss);
+  const std::string last = absl::StrCat(OSSL_PKEY_PARAM_RSA_FACTOR, key.primes());
+  CHECK(GetNumber(built.get(), last.c_str()) == key.ExposeSecretNumbers().factors.back().prime);
+  return built;
 }
 
 absl::StatusOr<PublicKey> ToPublicKey(const EVP_PKEY* key) {

@@ -302,6 +302,11 @@ TEST_F(KeyFileTest, ReadsOpenSslsMultiPrimeKeysInEveryFormat) {
   }
 }
 
+TEST_F(KeyFileTest, WritesFivePrimesInTheirOrder) {
+  const auto key = TestKey({1639, 1639, 1638, 1638, 1638});
+  EXPECT_EQ(PrimesOf(*Parse(TestPem(*key)).value().key), PrimesOf(*key));
+}
+
 std::string Utf16(std::string_view text, std::string wide, bool big_endian = false) {
   for (const char c : text) wide += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
   return wide;

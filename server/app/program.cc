@@ -23,11 +23,12 @@
 // arenas, which lets a flood of them hold several times the bound on bytes in flight. So buffers of
 // a mebibyte or more share one arena. That one unmaps pages as soon as they are freed unless a
 // background thread can do it later, and faulting them in again is over a third of a large call.
-// Every arena keeps freed pages for a second.
+// Every arena keeps freed pages for a second. Huge pages spare the misses of the TLB, which are
+// dear in a virtual machine.
 extern "C" {
 const char* malloc_conf =
     "oversize_threshold:1048576,background_thread:true,max_background_threads:1,"
-    "dirty_decay_ms:1000";
+    "dirty_decay_ms:1000,thp:always,metadata_thp:always";
 
 // conda-forge's jemalloc replaces free but not this, so glibc's would give it foreign pointers.
 void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }

@@ -31,6 +31,8 @@ TEST_F(KeygenTest, MakesMorePrimesAndANewVersionKeepsTheirCount) {
     EXPECT_THAT(ExpectSuccess(absl::StrCat("openssl pkey -check -text -noout -in ", file)),
                 HasSubstr(size));
   }
+  ExpectSuccess(
+      "stampede keygen four --keys . --bits 4096 --primes 4; openssl pkey -check -in four.pem");
   ExpectRefusal("stampede keygen other --keys . --primes 4", "one of 2048 bits may have 2 to 3");
 }
 
