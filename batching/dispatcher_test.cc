@@ -245,6 +245,20 @@ TEST_F(DispatcherTest, AfterAPauseALoneShortBlockRunsOnItsSubmittersThread) {
   EXPECT_THAT(longer.Engines(), Each(kCpu));
 }
 
+TEST_F(DispatcherTest, EveryCpuThreadMayRunBesideASubmitter) {
+  Start({.max_batch_delay = 0s, .trickle_to_cpu = true});
+  clock.Advance(10ms);
+  cpu->Hold();
+  TestJob lone({small});
+  const std::jthread submitter([&] { EXPECT_EQ(dispatcher->Submit(lone.job), Intake::kOpen); });
+  cpu->AwaitBatches(1);
+  TestJob& batch = Submit(Keys(20, large));
+  cpu->AwaitBatches(3);
+  cpu->Release();
+  EXPECT_THAT(batch.Engines(), Each(kCpu));
+  EXPECT_THAT(lone.Engines(), Each(kCpu));
+}
+
 TEST_F(DispatcherTest, WhileHalfTheGpusThreadsRunAJobNeedsNoCompletionThread) {
   Start({.max_batch_delay = 0s, .completion_threads = 0}, /*gpu_count=*/2);
   for (FakeEngine* gpu : gpus) gpu->Hold();
@@ -443,6 +457,7 @@ TEST_F(DispatcherTest, EveryJobCompletesExactlyOnceAmidFaultsAndCancellations) {
       for (int round = 0; round < 300; ++round) {
         Keys keys(1 + round % 20);
         for (size_t i = 0; i < keys.size(); ++i) keys[i] = mixed[(round + i) % mixed.size()];
+        if (round % 20 == 0) clock.Advance(10ms);
         TestJob job(keys, Time::max(), caller);
         ASSERT_EQ(dispatcher->Submit(job.job), Intake::kOpen);
         if (round % 7 == 0) {

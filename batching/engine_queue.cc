@@ -22,7 +22,7 @@ void EngineQueue::Wake() {
 
 std::optional<Batch> EngineQueue::Take(std::unique_lock<std::mutex>& lock) {
   while (!closed_) {
-    const int takers = options_.spread ? idle_threads() : 1;
+    const int takers = options_.spread ? std::max(1, idle_threads()) : 1;
     const int share = (queue_.size() + takers - 1) / takers;
     if (std::optional<Batch> batch = queue_.PopReady(share, options_.eager && running_ == 0)) {
       ++running_;

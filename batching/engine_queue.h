@@ -30,6 +30,7 @@ class EngineQueue {
   BatchQueue& queue() { return queue_; }
   const BatchQueue& queue() const { return queue_; }
   int threads() const { return options_.threads; }
+  // Less any thread that TakeAtOnce added, so it may be negative.
   int idle_threads() const { return options_.threads - running_; }
   // Whether nothing waits and nothing runs.
   bool idle() const { return queue_.empty() && running_ == 0; }
