@@ -25,6 +25,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+struct Use {
+  int opens = 0;
+  bool written = false;
+};
+
 // The files that have been written and not yet closed, in the folders that it follows.
 class UnclosedWrites {
  public:
@@ -62,11 +67,6 @@ class UnclosedWrites {
   }
 
  private:
-  struct Use {
-    int opens = 0;
-    bool written = false;
-  };
-
   // A file can be modified by its name too, and then no close follows.
   void Note(const inotify_event& event) {
     // A lost close must not hold a file back for ever.
