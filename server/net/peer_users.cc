@@ -25,7 +25,7 @@ namespace {
 constexpr int kReadings = 3;
 // How tcp6 starts an IPv4 address.
 constexpr std::string_view kMapped = "0000000000000000FFFF0000";
-enum Column : uint8_t { kLocal = 1, kRemote = 2, kState = 3, kUser = 7, kInode = 9 };
+enum Column : uint8_t { kState = 3, kUser = 7, kInode = 9 };
 
 // One end of a connection, as the tables write it. Empty unless it is an IP address.
 std::string EndOf(int descriptor, decltype(getsockname) get) {
@@ -80,12 +80,17 @@ std::optional<uid_t> UserOf(std::span<const std::string_view> row) {
 // Fills in, and takes out of `wanted`, the sockets that `table` has.
 void Search(const char* table, absl::flat_hash_map<std::string, std::optional<uid_t>*>& wanted) {
   std::ifstream file(table);
-  std::vector<std::string_view> row;
   for (std::string line; !wanted.empty() && std::getline(file, line);) {
-    row = absl::StrSplit(line, ' ', absl::SkipEmpty());
-    if (row.size() <= kInode) continue;
-    const auto found = wanted.find(SocketName(row[kLocal], row[kRemote]));
+    // A burst of connections reads a long table many times, so few rows are split in full.
+    const size_t local = line.find(": ") + 2, remote = line.find(' ', local) + 1;
+    const std::string_view text = line;
+    if (local > text.size()) continue;
+    const auto found =
+        wanted.find(SocketName(text.substr(local, remote - 1 - local),
+                               text.substr(remote, line.find(' ', remote) - remote)));
     if (found == wanted.end()) continue;
+    const std::vector<std::string_view> row = absl::StrSplit(line, ' ', absl::SkipEmpty());
+    if (row.size() <= kInode) continue;
     *found->second = UserOf(row);
     if (found->second->has_value()) wanted.erase(found);
   }
