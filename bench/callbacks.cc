@@ -10,7 +10,8 @@
 #include "absl/synchronization/blocking_counter.h"
 #include "client/library/client.h"
 #include "client/library/signer.h"
-#include "client/load/public_operation.h"
+#include "rsa/public_key_encoding.h"
+#include "rsa/public_operation.h"
 
 namespace stampede::bench {
 namespace {
@@ -74,10 +75,10 @@ absl::Status Run(const ClientOptions& options, const std::string& key, int count
   load.running.Wait();
   const std::chrono::duration<double> elapsed = Clock::now() - start;
 
-  absl::StatusOr<PublicOperation> verifier = PublicOperation::Create(
-      {key, version.version(), static_cast<int>(version.modulus_bits()), version.public_key()},
-      {Purpose::kSign, Padding::kPkcs1v15, Hash::kSha256});
-  if (!verifier.ok()) return verifier.status();
+  const absl::StatusOr<PublicKey> public_key =
+      FromSubjectPublicKeyInfo(AsBytes(version.public_key()));
+  if (!public_key.ok()) return public_key.status();
+  PublicOperation verifier(*public_key, {Purpose::kSign, Padding::kPkcs1v15, Hash::kSha256});
   int64_t succeeded = 0, verified = 0;
   for (size_t i = 0; i < callers.size(); ++i) {
     const Caller& caller = callers[i];
@@ -85,8 +86,8 @@ absl::Status Run(const ClientOptions& options, const std::string& key, int count
     succeeded += caller.succeeded;
     if (i % kVerifyEvery != 0) continue;
     const auto digest = caller.DigestWords(caller.succeeded - 1);
-    if (!verifier->Verify({reinterpret_cast<const char*>(digest.data()), sizeof digest},
-                          caller.last->bytes)) {
+    if (!verifier.Verify({reinterpret_cast<const uint8_t*>(digest.data()), sizeof digest},
+                         AsBytes(caller.last->bytes), std::nullopt)) {
       return absl::DataLossError("OpenSSL rejects a signature");
     }
     ++verified;

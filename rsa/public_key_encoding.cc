@@ -1,6 +1,7 @@
 #include "rsa/public_key_encoding.h"
 
 #include <openssl/err.h>
+#include <openssl/pem.h>
 #include <openssl/x509.h>
 
 #include <nlohmann/json.hpp>
@@ -33,6 +34,15 @@ Bytes ToSubjectPublicKeyInfo(const PublicKey& key, const std::optional<PssRestri
   Bytes result(der, der + size);
   OPENSSL_free(der);
   return result;
+}
+
+std::string ToPublicPem(ByteView subject_public_key_info) {
+  const Bio text(BIO_new(BIO_s_mem()));
+  PEM_write_bio(text.get(), PEM_STRING_PUBLIC, "", subject_public_key_info.data(),
+                subject_public_key_info.size());
+  char* data = nullptr;
+  const size_t size = BIO_get_mem_data(text.get(), &data);
+  return {data, size};
 }
 
 absl::StatusOr<PublicKey> FromSubjectPublicKeyInfo(ByteView der) {

@@ -14,6 +14,7 @@ namespace stampede {
 // certificates do.
 Bytes ToSubjectPublicKeyInfo(const PublicKey& key,
                              const std::optional<PssRestrictions>& pss = std::nullopt);
+std::string ToPublicPem(ByteView subject_public_key_info);
 // INVALID_ARGUMENT unless `der` holds an RSA key within the limits.
 absl::StatusOr<PublicKey> FromSubjectPublicKeyInfo(ByteView der);
 

@@ -7,15 +7,22 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <deque>
 #include <filesystem>
+#include <ranges>
+#include <span>
 #include <system_error>
+#include <utility>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "client/cli/draft_file.h"
 #include "client/cli/to_completion.h"
 #include "client/files.h"
+#include "keystore/file_name.h"
 #include "keystore/folder/key_rules.h"
 #include "rsa/public_key_encoding.h"
 
@@ -43,18 +50,29 @@ absl::Status CheckCallers(const NewVersionOptions& options, const NextVersion& n
       "key_version, run this again with --callers-ready"));
 }
 
-// Both files are whole before either has a name. The policy goes first, since alone it is harmless.
-absl::Status Publish(const NextVersion& next, ByteView key_file) {
-  DraftFile key(next.file), policy(next.policy_file);
-  if (absl::Status status = key.Write(AsText(key_file)); !status.ok()) return status;
+using KeyFileContents = std::pair<fs::path, SecretBytes>;
+
+// All files are whole before any has a name. The policy goes first, since alone it is harmless.
+absl::Status Publish(const NextVersion& next, std::span<const KeyFileContents> files) {
+  std::deque<DraftFile> keys;
+  for (const auto& [path, contents] : files) {
+    if (absl::Status status = keys.emplace_back(path).Write(AsText(contents)); !status.ok())
+      return status;
+  }
+  DraftFile policy(next.policy_file);
   if (next.new_policy) {
     absl::Status status = policy.Write(*next.new_policy);
     if (status.ok()) status = next.policy_exists ? policy.Replace() : policy.Publish();
     if (!status.ok()) return status;
   }
-  absl::Status status = key.Publish();
-  if (!status.ok() && next.new_policy && !next.policy_exists) unlink(next.policy_file.c_str());
-  return status;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    absl::Status status = keys[i].Publish();
+    if (status.ok()) continue;
+    for (const auto& [path, contents] : files.first(i)) unlink(path.c_str());
+    if (next.new_policy && !next.policy_exists) unlink(next.policy_file.c_str());
+    return status;
+  }
+  return absl::OkStatus();
 }
 
 std::string Report(const NextVersion& next, const PrivateKey& key, std::string_view suspension) {
@@ -72,10 +90,9 @@ std::string Report(const NextVersion& next, const PrivateKey& key, std::string_v
   return report;
 }
 
-}  // namespace
-
-absl::Status AddVersion(const NewVersionOptions& options,
-                        absl::FunctionRef<absl::StatusOr<KeyFile>(const NextVersion&)> make) {
+// Plans the next version, and runs `add` while no other run changes the folder.
+absl::Status WithPlan(const NewVersionOptions& options,
+                      absl::FunctionRef<absl::Status(NextVersion&)> add) {
   const fs::path folder = options.folder;
   if (absl::Status status = CreateFolder(folder); !status.ok()) return status;
   // Runs take turns, so each sees the last one's version. Where the file system has no such lock,
@@ -85,21 +102,62 @@ absl::Status AddVersion(const NewVersionOptions& options,
   const absl::Cleanup unlocker = [lock] { close(lock); };
   if (flock(lock, LOCK_EX) == 0) DraftFile::RemoveAbandoned(folder);
 
-  const absl::StatusOr<NextVersion> next = PlanNextVersion(folder, options.name, options.purpose);
-  if (!next.ok()) return next.status();
-  if (absl::Status status = CheckCallers(options, *next); !status.ok()) return status;
-  absl::StatusOr<KeyFile> file = make(*next);
-  if (!file.ok()) return file.status();
-  // A new key that signs only by default may yet be given a policy.
-  if (options.purpose || next->policy.states_purpose) file->marks.purpose = next->policy.purpose;
+  absl::StatusOr<NextVersion> next = PlanNextVersion(folder, options.name, options.purpose);
+  return next.ok() ? add(*next) : next.status();
+}
 
-  StoredVersion version = {
-      .version = next->version, .key = file->key, .file = next->file, .pss = file->pss};
-  const auto suspension = FitToPolicy(file->marks, next->policy, version);
-  if (!suspension.ok()) return suspension.status();
-  const SecretBytes contents = FormatKeyFile(*file, next->passphrase);
-  absl::Status status = RunToCompletion([&] { return Publish(*next, contents); });
-  return status.ok() ? Print(Report(*next, *file->key, *suspension)) : status;
+}  // namespace
+
+absl::Status AddVersion(const NewVersionOptions& options,
+                        absl::FunctionRef<absl::StatusOr<KeyFile>(const NextVersion&)> make) {
+  return WithPlan(options, [&](const NextVersion& next) {
+    if (absl::Status status = CheckCallers(options, next); !status.ok()) return status;
+    absl::StatusOr<KeyFile> file = make(next);
+    if (!file.ok()) return file.status();
+    // A new key that signs only by default may yet be given a policy.
+    if (options.purpose || next.policy.states_purpose) file->marks.purpose = next.policy.purpose;
+
+    StoredVersion version = {
+        .version = next.version, .key = file->key, .file = next.file, .pss = file->pss};
+    const auto suspension = FitToPolicy(file->marks, next.policy, version);
+    if (!suspension.ok()) return suspension.status();
+    const KeyFileContents contents = {next.file, FormatKeyFile(*file, next.passphrase)};
+    absl::Status status = RunToCompletion([&] { return Publish(next, {&contents, 1}); });
+    return status.ok() ? Print(Report(next, *file->key, *suspension)) : status;
+  });
+}
+
+absl::Status AddHistory(const NewVersionOptions& options, const KeyHistory& history) {
+  return WithPlan(options, [&](NextVersion& next) {
+    if (next.version != 1 || next.policy_exists) {
+      return absl::AlreadyExistsError(absl::StrCat(
+          "key ", options.name,
+          " has files already, and these versions must keep their numbers; choose another name"));
+    }
+    const Purpose purpose = next.policy.purpose;
+    next.primary = history.versions.rbegin()->first;
+    next.new_policy =
+        absl::StrCat("purpose: ", PurposeName(purpose), "\nprimary: ", next.primary, "\n");
+    if (!history.disabled.empty())
+      absl::StrAppend(&*next.new_policy, "disabled: [", absl::StrJoin(history.disabled, ", "),
+                      "]\n");
+    std::vector<KeyFileContents> files;
+    std::string report;
+    // The primary first, so that a running server never sees the key without it.
+    for (const auto& [version, key] : history.versions | std::views::reverse) {
+      if (absl::Status status = CheckOnePurpose(options.folder, key->public_key(), purpose);
+          !status.ok())
+        return status;
+      next.file = fs::path(options.folder) / KeyFileName(options.name, version);
+      next.version = next.primary;
+      files.emplace_back(next.file, FormatKeyFile({.key = key, .marks = {.purpose = purpose}}));
+      report += Report(
+          next, *key,
+          std::ranges::binary_search(history.disabled, version) ? "Vault had archived it" : "");
+    }
+    absl::Status status = RunToCompletion([&] { return Publish(next, files); });
+    return status.ok() ? Print(report) : status;
+  });
 }
 
 }  // namespace stampede

@@ -29,21 +29,16 @@ absl::StatusOr<SecretBytes> ReadSecret(const std::string& path) {
   return contents;
 }
 
-absl::StatusOr<KeyFile> ReadKey(const ImportOptions& options) {
+absl::StatusOr<KeyFile> ReadKey(const ImportOptions& options, ByteView contents) {
   std::optional<SecretBytes> passphrase;
   if (const std::string& path = options.passphrase_file; !path.empty()) {
-    if (path == kStandardStream && options.input == kStandardStream) {
-      return Fault(path, "it cannot give both the key and its passphrase");
-    }
-    absl::StatusOr<SecretBytes> contents = ReadSecret(path);
-    if (!contents.ok()) return contents.status();
-    contents = ParsePassphraseFile(*contents);
-    if (!contents.ok()) return Fault(path, contents.status().message());
-    passphrase = *std::move(contents);
+    absl::StatusOr<SecretBytes> text = ReadSecret(path);
+    if (!text.ok()) return text.status();
+    text = ParsePassphraseFile(*text);
+    if (!text.ok()) return Fault(path, text.status().message());
+    passphrase = *std::move(text);
   }
-  const absl::StatusOr<SecretBytes> contents = ReadSecret(options.input);
-  if (!contents.ok()) return contents.status();
-  absl::StatusOr<KeyFile> file = ImportKeyFile(*contents, passphrase);
+  absl::StatusOr<KeyFile> file = ImportKeyFile(contents, passphrase);
   if (!file.ok()) return Fault(options.input, file.status().message());
   return file;
 }
@@ -64,7 +59,19 @@ absl::StatusOr<std::optional<Purpose>> ChoosePurpose(const ImportOptions& option
 }  // namespace
 
 absl::Status RunImport(const ImportOptions& options) {
-  absl::StatusOr<KeyFile> file = ReadKey(options);
+  if (options.passphrase_file == kStandardStream && options.input == kStandardStream) {
+    return Fault(options.input, "it cannot give both the key and its passphrase");
+  }
+  const absl::StatusOr<SecretBytes> contents = ReadSecret(options.input);
+  if (!contents.ok()) return contents.status();
+  if (const auto history = ParseVaultKey(*contents)) {
+    if (!history->ok()) return Fault(options.input, history->status().message());
+    if (options.purpose) return AddHistory(options, **history);
+    return Fault(options.input,
+                 "a key of Vault's both signs and decrypts, and here it does one; give --purpose");
+  }
+
+  absl::StatusOr<KeyFile> file = ReadKey(options, *contents);
   if (!file.ok()) return file.status();
   const auto purpose = ChoosePurpose(options, file->marks);
   if (!purpose.ok()) return purpose.status();

@@ -1,5 +1,4 @@
 #include <google/protobuf/json/json.h>
-#include <openssl/pem.h>
 
 #include <span>
 
@@ -7,11 +6,11 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "base/openssl.h"
 #include "client/cli/commands.h"
 #include "client/library/client.h"
 #include "client/table.h"
 #include "client/wire.h"
+#include "rsa/public_key_encoding.h"
 
 namespace stampede {
 namespace {
@@ -57,14 +56,6 @@ std::string Json(const v1::Key& key) {
   return json;
 }
 
-std::string Pem(ByteView public_key) {
-  const Bio text(BIO_new(BIO_s_mem()));
-  PEM_write_bio(text.get(), PEM_STRING_PUBLIC, "", public_key.data(), public_key.size());
-  char* data = nullptr;
-  const size_t size = BIO_get_mem_data(text.get(), &data);
-  return {data, size};
-}
-
 absl::Status ShowAll(const Connection& connection, KeysOptions::Format format) {
   const absl::StatusOr<std::vector<v1::Key>> keys = connection.ListKeys();
   if (!keys.ok()) return keys.status();
@@ -82,7 +73,7 @@ absl::Status ShowOne(const Connection& connection, const KeysOptions& options) {
 
   const absl::StatusOr<const v1::KeyVersion*> version = FindVersion(*key, options.key_version);
   if (!version.ok()) return version.status();
-  return Print(options.format == kPem ? Pem(AsBytes((*version)->public_key()))
+  return Print(options.format == kPem ? ToPublicPem(AsBytes((*version)->public_key()))
                                       : (*version)->jwk() + "\n");
 }
 

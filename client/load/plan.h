@@ -6,18 +6,9 @@
 #include <vector>
 
 #include "absl/time/time.h"
-#include "rsa/hash.h"
-#include "rsa/padding.h"
-#include "rsa/purpose.h"
+#include "rsa/public_operation.h"
 
 namespace stampede {
-
-// What each item asks of the server.
-struct Scheme {
-  Purpose operation = Purpose::kSign;
-  std::optional<Padding> padding;  // Unset for blind signing.
-  std::optional<Hash> hash;        // Set if the padding uses one.
-};
 
 struct LoadKey {
   std::string name;

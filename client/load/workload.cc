@@ -12,9 +12,8 @@
 #include "absl/log/check.h"
 #include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
-#include "client/load/public_operation.h"
 #include "client/wire.h"
-#include "rsa/public_key.h"
+#include "rsa/public_key_encoding.h"
 
 namespace stampede {
 namespace {
@@ -50,13 +49,20 @@ std::vector<Item> RandomItems(const LoadPlan& plan) {
   return items;
 }
 
+absl::StatusOr<PublicOperation> OperationOf(const LoadKey& key, const Scheme& scheme) {
+  const absl::StatusOr<PublicKey> public_key = FromSubjectPublicKeyInfo(AsBytes(key.public_key));
+  if (public_key.ok()) return PublicOperation(*public_key, scheme);
+  return absl::InvalidArgumentError(
+      absl::StrCat("the public key of ", key.name, " is bad: ", public_key.status().message()));
+}
+
 absl::Status Encrypt(const Scheme& scheme, std::span<Item> items) {
   for (auto item = items.begin(); item != items.end();) {
     const LoadKey* key = item->key;
-    absl::StatusOr<PublicOperation> operation = PublicOperation::Create(*key, scheme);
+    absl::StatusOr<PublicOperation> operation = OperationOf(*key, scheme);
     if (!operation.ok()) return operation.status();
     for (; item != items.end() && item->key == key; ++item) {
-      item->ciphertext = operation->Encrypt(item->message);
+      item->ciphertext = AsText(operation->Encrypt(AsBytes(item->message)));
     }
   }
   return absl::OkStatus();
@@ -141,9 +147,12 @@ absl::Status Workload::Verify(const Sample& sample) const {
   if (plan_->scheme.operation == Purpose::kDecrypt) {
     return sample.output == item.message ? absl::OkStatus() : wrong("plaintext");
   }
-  absl::StatusOr<PublicOperation> operation = PublicOperation::Create(*item.key, plan_->scheme);
+  absl::StatusOr<PublicOperation> operation = OperationOf(*item.key, plan_->scheme);
   if (!operation.ok()) return operation.status();
-  return operation->Verify(item.message, sample.output) ? absl::OkStatus() : wrong("signature");
+  const size_t salt_length = item.message.size();
+  return operation->Verify(AsBytes(item.message), AsBytes(sample.output), salt_length)
+             ? absl::OkStatus()
+             : wrong("signature");
 }
 
 }  // namespace stampede

@@ -1,12 +1,11 @@
 #include "keystore/formats/jwk.h"
 
-#include <array>
-#include <boost/json/src.hpp>  // The whole library, so in no other file.
 #include <cstddef>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_cat.h"
+#include "base/secret_json.h"
 #include "keystore/formats/spelling.h"
 #include "rsa/key_completion.h"
 
@@ -17,53 +16,6 @@ namespace json = boost::json;
 
 // Room for the longest key and a chain of certificates.
 constexpr size_t kMaxJsonSize = 64 << 10;
-
-// Boost.JSON takes all its memory from a resource, whereas nlohmann's lexer keeps its own copy.
-class WipingResource final : public boost::container::pmr::memory_resource {
-  void* do_allocate(size_t size, size_t /*alignment*/) override {
-    return WipingAllocator<std::byte>().allocate(size);
-  }
-  void do_deallocate(void* memory, size_t size, size_t /*alignment*/) override {
-    WipingAllocator<std::byte>().deallocate(static_cast<std::byte*>(memory), size);
-  }
-  bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
-};
-
-// Null if `text` is not valid. The parser's own message is of no use to the key's owner.
-[[gnu::noinline]] json::value ParseOnStack(std::string_view text) {
-  const json::storage_ptr memory = json::make_shared_resource<WipingResource>();
-  json::parse_options options;
-  options.allow_comments = true;
-  options.allow_trailing_commas = true;
-  json::parser parser(memory, options);
-  parser.reset(memory);
-  boost::system::error_code error;
-  parser.write(text.data(), text.size(), error);
-  return error ? json::value() : parser.release();
-}
-
-[[gnu::noinline]] void WipeStack() {
-  std::array<char, 64 << 10> below;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  Wipe(below.data(), below.size());
-}
-
-json::value Parse(std::string_view text) {
-  json::value value = ParseOnStack(text);
-  WipeStack();  // A string with an escape passes through a buffer there.
-  return value;
-}
-
-// Null unless `object` is one, and has that member with a value.
-const json::value* Member(const json::value& object, const char* name) {
-  const json::value* member = object.is_object() ? object.get_object().if_contains(name) : nullptr;
-  return member != nullptr && !member->is_null() ? member : nullptr;
-}
-
-// Empty unless it is a string.
-std::string_view TextOf(const json::value* value) {
-  if (value == nullptr || !value->is_string()) return {};
-  return {value->get_string().data(), value->get_string().size()};
-}
 
 absl::Status ReadNumber(const json::value& jwk, const char* name, SecretBytes& number) {
   const json::value* member = Member(jwk, name);
@@ -147,7 +99,7 @@ absl::StatusOr<KeyFile> ParseJwk(std::string_view text) {
   if (text.size() > kMaxJsonSize) {
     return absl::InvalidArgumentError("a JWK has at most 64 KiB; keep only the key's members");
   }
-  const json::value root = Parse(text);
+  const json::value root = ParseSecretJson(text);
   if (root.is_null()) {
     return absl::InvalidArgumentError(
         "a JWK that is damaged or truncated, so not valid JSON; copy it again");
@@ -163,7 +115,7 @@ absl::StatusOr<KeyFile> ParseJwk(std::string_view text) {
 
 std::optional<SecretBytes> ServiceAccountKey(std::string_view text) {
   if (text.size() > kMaxJsonSize) return std::nullopt;
-  const json::value root = Parse(text);
+  const json::value root = ParseSecretJson(text);
   const std::string_view pem = TextOf(Member(root, "private_key"));
   if (pem.empty() || Member(root, "kty") != nullptr) return std::nullopt;
   return SecretBytes(pem.begin(), pem.end());

@@ -16,6 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "base/quoted.h"
 #include "proto/version.h"
@@ -25,14 +26,16 @@ namespace {
 
 constexpr int kUsageError = 2;
 
-void AddAddress(CLI::App& app, const std::string& flag, Address& address, const char* fallback,
-                const std::string& help) {
+// `Target` is an Address, or an optional one, whose `fallback` is empty.
+template <class Target>
+void AddAddress(CLI::App& app, const std::string& flag, Target& address,
+                const std::string& fallback, const std::string& help) {
   const auto parse = [&address, flag](const std::string& text) {
     const absl::StatusOr<Address> parsed = Address::Parse(text);
     if (!parsed.ok()) throw CLI::ValidationError(flag, std::string(parsed.status().message()));
     address = *parsed;
   };
-  parse(fallback);
+  if (!fallback.empty()) parse(fallback);
   app.add_option_function<std::string>(flag, parse, help)
       ->type_name("ADDRESS")
       ->default_str(fallback);
@@ -93,6 +96,21 @@ void AddSecurity(CLI::App& app, ConfigurationFiles& files) {
   client_ca->needs(certificate)->needs(access);
 }
 
+void AddVault(CLI::App& app, ServeOptions& options) {
+  AddAddress(app, "--vault-listen", options.vault_address, "",
+             "Where to serve Vault's Transit API: HOST:PORT or unix:PATH; by default nowhere");
+  const auto trim = [](std::string& path) {
+    path = absl::StrJoin(absl::StrSplit(path, '/', absl::SkipEmpty()), "/");
+    const std::string_view first = std::string_view(path).substr(0, path.find('/'));
+    return first.empty() || first == "sys" || first == "auth" ? "name a path outside sys and auth"
+                                                              : "";
+  };
+  app.add_option("--vault-mount", options.vault_mount, "The path of that API under /v1/")
+      ->transform(CLI::Validator(trim, ""))
+      ->type_name("PATH")
+      ->capture_default_str();
+}
+
 void AddAudit(CLI::App& app, ServeOptions& options) {
   std::array<char, HOST_NAME_MAX + 1> host = {};
   gethostname(host.data(), host.size() - 1);
@@ -105,16 +123,15 @@ void AddAudit(CLI::App& app, ServeOptions& options) {
       ->default_str("1m");
 }
 
-void GuardListening(const ServeOptions& options) {
+void GuardListening(const ServeOptions& options, const std::string& flag, const Address& address) {
   const bool has_tls = !options.files.tls.certificate.empty();
   const bool has_rules = !options.files.access.empty();
-  if (options.grpc.address.IsLocal() || (has_tls && has_rules)) return;
+  if (address.IsLocal() || (has_tls && has_rules)) return;
   throw CLI::ValidationError(
-      "--listen", absl::StrCat(options.grpc.address.ToString(),
-                               " can be reached from other machines, so it needs ",
-                               has_tls ? "" : "--tls-cert with --tls-key",
-                               has_tls || has_rules ? "" : ", and ", has_rules ? "" : "--access",
-                               "; or use a loopback address or a Unix socket, or pass --insecure"));
+      flag, absl::StrCat(address.ToString(), " can be reached from other machines, so it needs ",
+                         has_tls ? "" : "--tls-cert with --tls-key",
+                         has_tls || has_rules ? "" : ", and ", has_rules ? "" : "--access",
+                         "; or use a loopback address or a Unix socket, or pass --insecure"));
 }
 
 // The command line, and a flag for each variable such as STAMPEDE_MAX_QUEUE whose flag it lacks.
@@ -158,6 +175,7 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
              "Where to serve gRPC: HOST:PORT or unix:PATH");
   AddAddress(app, "--http-listen", flags.serve.http_address, "127.0.0.1:9464",
              "Where to serve /metrics, /healthz, /readyz and /jwks/NAME: HOST:PORT");
+  AddVault(app, flags.serve);
   AddSecurity(app, flags.serve.files);
   app.add_flag("--insecure", flags.serve.insecure,
                "Serve other users without access rules, and other machines without those or TLS");
@@ -198,7 +216,10 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
   std::vector<std::string> variables;
   try {
     app.parse(WithEnvironment(app, std::span(argv, argc).subspan(argc > 0 ? 1 : 0), variables));
-    if (!flags.serve.insecure) GuardListening(flags.serve);
+    if (const ServeOptions& serve = flags.serve; !serve.insecure) {
+      GuardListening(serve, "--listen", serve.grpc.address);
+      if (serve.vault_address) GuardListening(serve, "--vault-listen", *serve.vault_address);
+    }
     if (engine == "cpu" && !flags.engines.devices.empty()) {
       throw CLI::ValidationError("--devices", "names GPUs, which --engine cpu does not use");
     }

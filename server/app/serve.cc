@@ -5,6 +5,8 @@
 #include <atomic>
 #include <chrono>
 #include <iostream>
+#include <list>
+#include <memory>
 #include <mutex>
 #include <optional>
 
@@ -21,6 +23,9 @@
 #include "server/frontends/grpc/signer_service.h"
 #include "server/frontends/ops/http_server.h"
 #include "server/frontends/ops/jwks.h"
+#include "server/frontends/vault/vault_server.h"
+#include "server/net/connections.h"
+#include "server/telemetry/handshake_failures.h"
 #include "server/telemetry/metrics.h"
 
 namespace stampede {
@@ -30,7 +35,7 @@ namespace {
 constexpr std::chrono::seconds kDrainTimeout(15);
 // A stalled GPU gives its other batches up within 20 s of the first.
 constexpr std::chrono::seconds kLostDrainTimeout(21);
-constexpr std::chrono::seconds kReplyGrace(2), kAuditGrace(6);
+constexpr std::chrono::seconds kReplyGrace(2), kAuditGrace(5);
 constexpr std::chrono::seconds kShutdownTimeout(25);
 
 // A change to a key applies at the second look that sees it.
@@ -105,8 +110,8 @@ class AuditOutput {
 };
 
 // A Unix socket's permissions say who may call.
-std::optional<uid_t> OnlyUser(const ServeOptions& options) {
-  if (options.insecure || options.grpc.address.is_unix()) return std::nullopt;
+std::optional<uid_t> OnlyUser(const ServeOptions& options, const Address& address) {
+  if (options.insecure || address.is_unix()) return std::nullopt;
   return geteuid();
 }
 
@@ -133,11 +138,27 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
 
   // Until here there is nothing to finish, and these signals simply end the process.
   CatchStopSignals();
-  const Gate gate(configuration.access(), audit, OnlyUser(options));
-  const Signer signer(
-      {gate, permits, configuration.keys().published(), dispatcher, supervisor, audit});
-  const auto grpc =
-      GrpcServer::Start(options.grpc, configuration.tls(), {signer, engines, dispatcher});
+  std::optional<HandshakeWatch> handshakes;
+  std::unique_ptr<PortTls> tls;
+  if (configuration.tls() != nullptr) {
+    tls = std::make_unique<PortTls>(*configuration.tls(),
+                                    handshakes.emplace(HandshakeFailures(supervisor)));
+  }
+  // Each port has a gate of its own, since without rules its address says who may call.
+  std::list<Gate> gates;
+  const auto signer_for = [&](const Address& address) {
+    return Signer({gates.emplace_back(configuration.access(), audit, OnlyUser(options, address)),
+                   permits, configuration.keys().published(), dispatcher, supervisor, audit});
+  };
+  absl::StatusOr<std::unique_ptr<VaultServer>> vault = nullptr;
+  if (const std::optional<Address>& address = options.vault_address; address) {
+    vault = VaultServer::Start({*address, options.grpc.threads, options.grpc.max_connection_age},
+                               tls.get(), {signer_for(*address), options.vault_mount, ready});
+    if (!vault.ok()) return vault.status();
+    LOG(INFO) << "Serving Vault's Transit API on " << (*vault)->address().ToString();
+  }
+  const Signer signer = signer_for(options.grpc.address);
+  const auto grpc = GrpcServer::Start(options.grpc, tls.get(), {signer, engines, dispatcher});
   if (!grpc.ok()) return grpc.status();
   serving = true;
   LOG(INFO) << "Serving gRPC on " << (*grpc)->address().ToString() << " and HTTP on "
@@ -160,10 +181,9 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   uint64_t withdrawals = 0;
   Ticker access(kPollInterval, [&](bool kicked) {
     configuration.ReloadAccessAndTls(/*at_once=*/kicked);
-    const ServerTls* tls = configuration.tls();
-    if (tls == nullptr || tls->withdrawals() == withdrawals) return;
-    withdrawals = tls->withdrawals();
-    (*grpc)->CutOffConnections();
+    if (tls == nullptr || tls->files.withdrawals() == withdrawals) return;
+    withdrawals = tls->files.withdrawals();
+    Connections::OfProcess().CutOffAll();
     LOG(WARNING) << "A client CA was removed, so every client must connect again";
   });
   while (AwaitOrder() == Order::kReload) {
@@ -180,6 +200,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   const bool drained = dispatcher.Drain(supervisor.healthy() ? kDrainTimeout : kLostDrainTimeout);
   LOG_IF(WARNING, !drained) << "Out of time; refusing what is still queued";
   (*grpc)->Shutdown(kReplyGrace);
+  vault->reset();
   audit.Flush();  // Now, since wiping the keys could stall.
   if (supervisor.healthy()) return absl::OkStatus();
   output.Stop("an engine was lost");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -16,6 +17,8 @@ struct ServeOptions {
   ConfigurationFiles files;
   GrpcOptions grpc;
   Address http_address;
+  std::optional<Address> vault_address;
+  std::string vault_mount = "transit";
   DispatchOptions dispatch;
   // How long to go on serving after reporting not ready, for load balancers to notice.
   Duration drain_delay = {};

@@ -28,6 +28,7 @@ struct SignItem : KeyChoice {
   std::optional<Padding> padding;
   std::optional<Hash> hash;
   enum class Input : uint8_t { kUnset, kDigest, kMessage } input_case = Input::kUnset;
+  bool longest_salt = false;  // That fits the key, in place of `salt_length`.
   ByteView input;
   std::optional<uint32_t> salt_length;
 };

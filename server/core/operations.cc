@@ -7,13 +7,12 @@
 #include "absl/log/check.h"
 #include "proto/wire_limits.h"
 #include "rsa/encryption_padding.h"
+#include "rsa/public_operation.h"
 #include "rsa/signature_padding.h"
 #include "server/core/errors.h"
 
 namespace stampede {
 namespace {
-
-constexpr size_t kPkcs1v15Overhead = 11;
 
 absl::Status InvalidPadding(std::optional<Padding> given, Padding other_choice) {
   return Error(reason::kInvalidPadding, "padding is ", given ? PaddingName(*given) : "required",
@@ -32,6 +31,23 @@ absl::Status CheckLength(Reason reason, std::string_view field, ByteView value) 
   return Error(reason, field, " has ", value.size(), " bytes; the limit is ", kMaxMessageBytes);
 }
 
+// For an input that the caller has padded.
+absl::Status CheckBlock(Reason reason, std::string_view field, ByteView block,
+                        const PublicKey& key) {
+  if (block.size() != key.size()) {
+    return Error(reason, field, " has ", block.size(), " bytes; this key needs ", key.size());
+  }
+  if (!key.IsValidInput(block)) return Error(reason, field, " is not below the key's modulus");
+  return absl::OkStatus();
+}
+
+size_t SaltSize(const SignItem& item, Hash hash, const ResolvedKey& key) {
+  if (item.longest_salt) return MaxPssSaltSize(hash, key.bits);
+  return item.salt_length.value_or(DigestSize(hash));
+}
+
+}  // namespace
+
 absl::Status CheckPolicy(const ResolvedKey& key, Padding padding, std::optional<Hash> hash) {
   if (!key.Allows(padding)) {
     return Error(reason::kPaddingNotAllowed, "the policy of key ", Quoted(key.stored->name),
@@ -43,22 +59,6 @@ absl::Status CheckPolicy(const ResolvedKey& key, Padding padding, std::optional<
   }
   return absl::OkStatus();
 }
-
-// For an input that the caller has padded.
-absl::Status CheckBlock(Reason reason, std::string_view field, ByteView block,
-                        const PublicKey& key) {
-  if (block.size() != key.size()) {
-    return Error(reason, field, " has ", block.size(), " bytes; this key needs ", key.size());
-  }
-  if (!key.IsValidInput(block)) return Error(reason, field, " is not below the key's modulus");
-  return absl::OkStatus();
-}
-
-size_t SaltSize(const SignItem& item, Hash hash) {
-  return item.salt_length.value_or(DigestSize(hash));
-}
-
-}  // namespace
 
 absl::Status SignOperation::CheckFields(const Item& item) {
   const std::optional<Padding> padding = item.padding;
@@ -83,14 +83,15 @@ absl::StatusOr<size_t> SignOperation::CheckKey(const Item& item, const ResolvedK
   const Hash hash = *item.hash;
   if (absl::Status status = CheckPolicy(key, padding, hash); !status.ok()) return status;
   if (key.has_pss_oid) {
-    if (const absl::Status status = key.version->pss->Check(padding, hash, SaltSize(item, hash));
+    if (const absl::Status status =
+            key.version->pss->Check(padding, hash, SaltSize(item, hash, key));
         !status.ok()) {
       return Error(reason::kPssRestricted, "version ", key.number, " of key ",
                    Quoted(key.stored->name), ": ", status.message());
     }
   }
   if (padding == Padding::kPss) {
-    const size_t size = SaltSize(item, hash);
+    const size_t size = SaltSize(item, hash, key);
     const size_t limit = MaxPssSaltSize(hash, key.bits);
     if (size > limit) {
       return Error(reason::kSaltTooLong, "salt_length is ", size, "; the limit is ", limit,
@@ -108,7 +109,8 @@ void SignOperation::Pad(const Item& item, const ResolvedKey& key, const Block& b
       item.input_case == Item::Input::kDigest ? item.input : Digest(hash, item.input, buffer);
   if (item.padding == Padding::kPss) {
     const Hash mgf1_hash = key.has_pss_oid ? key.version->pss->Mgf1Hash(hash) : hash;
-    EncodePss(hash, mgf1_hash, digest, TakeSalt(SaltSize(item, hash)), key.bits, block.bytes());
+    EncodePss(hash, mgf1_hash, digest, TakeSalt(SaltSize(item, hash, key)), key.bits,
+              block.bytes());
   } else {
     EncodePkcs1v15(hash, digest, block.bytes());
   }
@@ -147,7 +149,7 @@ absl::StatusOr<size_t> DecryptOperation::CheckKey(const Item& item, const Resolv
       !status.ok()) {
     return status;
   }
-  return key.size() - (hash ? 2 * DigestSize(*hash) + 2 : kPkcs1v15Overhead);
+  return MaxPlaintextSize(key.size(), hash);
 }
 
 void DecryptOperation::Pad(const Item& item, const ResolvedKey& /*key*/, const Block& block) {

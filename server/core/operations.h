@@ -19,6 +19,9 @@
 //   Unpad        Finds the caller's output in a verified block.
 namespace stampede {
 
+// Whether the key's policy allows both.
+absl::Status CheckPolicy(const ResolvedKey& key, Padding padding, std::optional<Hash> hash);
+
 class SignOperation {
  public:
   using Item = SignItem;

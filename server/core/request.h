@@ -73,6 +73,8 @@ class OperationRequest : public Request {
   // it cannot decode.
   PerItem<typename Operation::Item> items;
   PerItem<ItemResult> results;
+  // From Submit until WriteReply has returned.
+  const std::shared_ptr<const KeySet>& keys() const { return keys_; }
 
  private:
   friend class Signer;

@@ -43,7 +43,8 @@ class Signer {
   // On a call's headers. Leads to the request's Read, or to its Finish with a refusal.
   void Admit(Request& request, Headers headers) const;
 
-  // After Read, exactly one of these three. Each leads to Finish, now or on another thread.
+  // After Read, exactly one of Submit, Inform and Reject. Each leads to Finish, now or on another
+  // thread.
 
   // The items may view the request's `bytes` until Finish.
   template <class Operation>
@@ -51,6 +52,11 @@ class Signer {
   // For a call that uses no private key. `answer` writes the reply, and gives its size.
   void Inform(Request& request, size_t bytes,
               absl::FunctionRef<absl::StatusOr<size_t>(const KeySet&)> answer) const;
+  // Before a later Inform: lets the caller's next call be read meanwhile. `bytes` bounds the
+  // request and its reply.
+  static void Postpone(Request& request, size_t bytes) {
+    request.permit_.EndRead(static_cast<int64_t>(bytes));
+  }
   // For a request that cannot be decoded. One that has not `arrived` is left out of the metrics,
   // since its caller has mostly gone, or been answered by the transport.
   void Reject(Request& request, const absl::Status& error, bool arrived = true) const;

@@ -42,11 +42,8 @@ std::vector<StoredKey> Keys() {
 }
 
 SignItem ItemFor(std::string_view key, uint32_t version = 0) {
-  return {{key, version},
-          Padding::kPkcs1v15,
-          Hash::kSha256,
-          SignItem::Input::kDigest,
-          AsBytes(kDigest)};
+  return {{key, version},         Padding::kPkcs1v15, Hash::kSha256, SignItem::Input::kDigest,
+          /*longest_salt=*/false, AsBytes(kDigest)};
 }
 
 class SignerTest : public testing::Test {
@@ -190,6 +187,19 @@ TEST_F(SignerTest, ABurstOvershootsItsShareOnlyByTheCallsBeingRead) {
   for (SignRequest& request : burst) {
     EXPECT_THAT(request.AwaitStatus(), AnyOf(HasReason(""), HasReason("QUEUE_FULL")));
   }
+}
+
+TEST_F(SignerTest, PostponedCallsHoldUpNoLaterCallOfTheirCaller) {
+  std::deque<SignRequest> verifying(10);
+  for (SignRequest& request : verifying) {
+    Admit(request, Method::kVerify);
+    ASSERT_FALSE(request.undecided());
+    Signer::Postpone(request, 100);
+  }
+  SignRequest signing;
+  Admit(signing);
+  ASSERT_FALSE(signing.undecided());
+  EXPECT_TRUE(signing.AwaitPermit());
 }
 
 TEST_F(SignerTest, AnUnsentReplyHoldsItsBytesButNoKey) {

@@ -14,6 +14,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/base/no_destructor.h"
 #include "absl/log/check.h"
 #include "absl/log/log.h"
 #include "absl/strings/match.h"
@@ -43,6 +44,10 @@ bool CutOff(int descriptor, ino_t socket) {
   return open;
 }
 
+std::string AtPort(std::string_view peer, std::string_view port) {
+  return peer.empty() ? "" : absl::StrCat(peer, " ", port);
+}
+
 }  // namespace
 
 ino_t SocketAt(int descriptor) {
@@ -64,14 +69,19 @@ std::string PeerOf(int descriptor) {
   return absl::StrCat(absl::StripPrefix(host, "::ffff:"), ":", port);
 }
 
-int Connections::Add(int descriptor) {
+Connections& Connections::OfProcess() {
+  static absl::NoDestructor<Connections> connections;
+  return *connections;
+}
+
+int Connections::Add(int descriptor, std::string_view port) {
   const int ceiling = ceiling_.value_or(DefaultCeiling());
   while (descriptor >= ceiling) {
     const int moved = CutOffOne() ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
     close(std::exchange(descriptor, moved));
   }
   if (descriptor < 0) return -1;
-  Connection added = {.socket = SocketAt(descriptor), .peer = PeerOf(descriptor)};
+  Connection added = {.socket = SocketAt(descriptor), .peer = AtPort(PeerOf(descriptor), port)};
   const std::lock_guard lock(mutex_);
   added.number = arrivals_++;
   vouched_.erase(added.peer);
@@ -124,9 +134,9 @@ void Connections::SetUser(int descriptor, std::optional<uid_t> user) {
   if (user == geteuid() || user == uid_t{0}) vouched_.insert(connection->second.peer);
 }
 
-std::optional<uid_t> Connections::UserOf(std::string_view peer) {
+std::optional<uid_t> Connections::UserOf(std::string_view peer, std::string_view port) {
   const std::shared_lock lock(mutex_);
-  const auto owner = owners_.find(peer);
+  const auto owner = owners_.find(AtPort(peer, port));
   return owner == owners_.end() ? std::nullopt : owner->second.user;
 }
 
@@ -135,11 +145,12 @@ void Connections::CutOffAll() {
   for (const auto& [descriptor, connection] : by_descriptor_) CutOff(descriptor, connection.socket);
 }
 
-void Connections::Vouch(std::string_view peer) {
+void Connections::Vouch(std::string_view peer, std::string_view port) {
   if (peer.empty()) return;
-  if (const std::shared_lock lock(mutex_); vouched_.contains(peer)) return;
+  std::string name = AtPort(peer, port);
+  if (const std::shared_lock lock(mutex_); vouched_.contains(name)) return;
   const std::lock_guard lock(mutex_);
-  vouched_.emplace(peer);
+  vouched_.insert(std::move(name));
 }
 
 }  // namespace stampede

@@ -127,7 +127,7 @@ void Listener::Start(const std::function<void(int, int)>& take, bool ask_for_use
         std::vector<std::optional<uid_t>> users;
         if (ask_for_users) users = PeerUsers(accepted);
         for (size_t i = 0; i < accepted.size(); ++i) {
-          const int descriptor = connections_.Add(accepted[i]);
+          const int descriptor = connections_.Add(accepted[i], port_);
           if (descriptor < 0) continue;
           if (ask_for_users) connections_.SetUser(descriptor, users[i]);
           take(listening, descriptor);

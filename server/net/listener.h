@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <thread>
 #include <utility>
@@ -31,10 +32,9 @@ class Listener {
   // each one's other end.
   void Start(const std::function<void(int listening, int descriptor)>& take,
              bool ask_for_users = false);
-  // These three are those of Connections, and thread-safe.
-  void Vouch(std::string_view peer) { connections_.Vouch(peer); }
-  std::optional<uid_t> UserOf(std::string_view peer) { return connections_.UserOf(peer); }
-  void CutOffAll() { connections_.CutOffAll(); }
+  // These two are those of Connections, and thread-safe.
+  void Vouch(std::string_view peer) { connections_.Vouch(peer, port_); }
+  std::optional<uid_t> UserOf(std::string_view peer) { return connections_.UserOf(peer, port_); }
   // Stops accepting and frees the address. Open connections stay.
   void Close();
 
@@ -43,8 +43,9 @@ class Listener {
       : address_(std::move(address)), sockets_(std::move(sockets)) {}
 
   const Address address_;
+  const std::string port_ = address_.ToString();
   std::vector<int> sockets_;
-  Connections connections_;
+  Connections& connections_ = Connections::OfProcess();
   std::vector<std::jthread> threads_;  // One for each socket.
 };
 

@@ -17,10 +17,12 @@ enum class Method : uint8_t {
   kGetKey,
   kListKeys,
   kGetServerInfo,
+  kVerify,
+  kEncrypt,
 };
-inline constexpr std::array kMethodNames = {"Sign",      "Decrypt",      "BlindSign",
-                                            "BatchSign", "BatchDecrypt", "BatchBlindSign",
-                                            "GetKey",    "ListKeys",     "GetServerInfo"};
+inline constexpr std::array kMethodNames = {
+    "Sign",   "Decrypt",  "BlindSign",     "BatchSign", "BatchDecrypt", "BatchBlindSign",
+    "GetKey", "ListKeys", "GetServerInfo", "Verify",    "Encrypt"};
 
 constexpr const char* MethodName(Method method) {
   return kMethodNames[static_cast<size_t>(method)];

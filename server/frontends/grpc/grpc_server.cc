@@ -8,17 +8,14 @@
 #include <chrono>
 #include <future>
 #include <limits>
-#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "absl/log/check.h"
-#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "proto/wire_limits.h"
 #include "server/frontends/grpc/credentials.h"
-#include "server/frontends/grpc/handshake_watch.h"
 #include "server/frontends/grpc/health_service.h"
 #include "server/frontends/grpc/signer_service.h"
 #include "server/net/listener.h"
@@ -72,37 +69,14 @@ void Configure(const GrpcOptions& options, grpc::ServerBuilder& builder) {
   for (const auto& [name, value] : arguments) builder.AddChannelArgument(name, value);
 }
 
-// Counts them all, and logs the first few of each ten seconds, since any stranger can cause one.
-class HandshakeFailures {
- public:
-  explicit HandshakeFailures(Metrics& metrics) : metrics_(&metrics) {}
-
-  void operator()(std::string_view peer, std::string_view cause) {
-    metrics_->RecordFailedHandshake();
-    if (const Time now = Clock().Now(); now >= renewal_) {
-      renewal_ = now + std::chrono::seconds(10);
-      lines_left_ = 10;
-    }
-    if (lines_left_ == 0) return;
-    --lines_left_;
-    LOG(WARNING) << "The TLS handshake with " << peer << " failed: " << cause
-                 << (lines_left_ == 0 ? ". For up to 10 s, others are only counted" : "");
-  }
-
- private:
-  Metrics* metrics_;
-  Time renewal_;
-  int lines_left_ = 0;
-};
-
 class RunningServer final : public GrpcServer {
  public:
-  RunningServer(const GrpcOptions& options, const ServerTls* tls, const Backend& backend,
+  RunningServer(const GrpcOptions& options, const PortTls* tls, const Backend& backend,
                 std::unique_ptr<Listener> listener)
       : listener_(std::move(listener)),
-        credentials_(NewServerCredentials(tls)),
+        tls_(tls),
+        credentials_(NewServerCredentials(tls != nullptr ? &tls->files : nullptr)),
         signer_(NewSignerService(backend, *listener_)) {
-    if (tls != nullptr) handshakes_.emplace(HandshakeFailures(backend.signer.metrics()));
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     grpc::ServerBuilder builder;
     Configure(options, builder);
@@ -126,7 +100,6 @@ class RunningServer final : public GrpcServer {
 
   const Address& address() const override { return listener_->address(); }
   void ReportServing(bool serving) override { health_.ReportServing(serving); }
-  void CutOffConnections() override { listener_->CutOffAll(); }
 
   void Shutdown(Duration grace) override {
     listener_->Close();
@@ -134,7 +107,7 @@ class RunningServer final : public GrpcServer {
         std::launch::async, [&] { server_->Shutdown(std::chrono::system_clock::now() + grace); });
     // gRPC would go on waiting to write to a client that has stopped reading.
     if (shutdown.wait_for(grace + kLastWrites) == std::future_status::timeout)
-      listener_->CutOffAll();
+      Connections::OfProcess().CutOffAll();
     shutdown.get();
     signer_->AwaitCalls();
     health_.AwaitCalls();
@@ -148,11 +121,11 @@ class RunningServer final : public GrpcServer {
     connection.listener_fd = listening;
     connection.fd = descriptor;
     const auto hand_over = [&] { acceptor_->HandleNewConnection(&connection); };
-    handshakes_ ? handshakes_->Introduce(descriptor, hand_over) : hand_over();
+    tls_ != nullptr ? tls_->handshakes.Introduce(descriptor, hand_over) : hand_over();
   }
 
   const std::unique_ptr<Listener> listener_;
-  std::optional<HandshakeWatch> handshakes_;  // With TLS.
+  const PortTls* const tls_;
   const std::shared_ptr<grpc::ServerCredentials> credentials_;
   const std::unique_ptr<StreamService> signer_;
   HealthService health_;
@@ -165,7 +138,7 @@ class RunningServer final : public GrpcServer {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(const GrpcOptions& options,
-                                                              const ServerTls* tls,
+                                                              const PortTls* tls,
                                                               const Backend& backend) {
   absl::StatusOr<std::unique_ptr<Listener>> listener = Listener::Open(options.address);
   if (!listener.ok()) {

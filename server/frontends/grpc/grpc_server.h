@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/clock.h"
-#include "server/auth/server_tls.h"
+#include "server/frontends/port_tls.h"
 #include "server/net/address.h"
 
 namespace stampede {
@@ -30,7 +30,7 @@ class GrpcServer {
  public:
   // Serves from now on, in plaintext if `tls` is null. Fails if the address is taken.
   static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(const GrpcOptions& options,
-                                                           const ServerTls* tls,
+                                                           const PortTls* tls,
                                                            const Backend& backend);
   // After Shutdown.
   virtual ~GrpcServer() = default;
@@ -39,8 +39,6 @@ class GrpcServer {
   virtual const Address& address() const = 0;
   // What health answers from now on.
   virtual void ReportServing(bool serving) = 0;
-  // Ends every open connection and its calls, so that each client must shake hands again.
-  virtual void CutOffConnections() = 0;
   // Closes the port, gives replies `grace` to be sent, and waits until every call is gone.
   virtual void Shutdown(Duration grace) = 0;
 };

@@ -1,4 +1,4 @@
-#include "server/frontends/grpc/handshake_watch.h"
+#include "server/net/handshake_watch.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "base/openssl.h"
+#include "rsa/hash.h"
+#include "rsa/padding.h"
+#include "rsa/pss_restrictions.h"
+#include "rsa/public_key.h"
+#include "rsa/purpose.h"
+
+namespace stampede {
+
+// A private operation, and how it is padded.
+struct Scheme {
+  bool operator==(const Scheme&) const = default;
+
+  Purpose operation = Purpose::kSign;
+  std::optional<Padding> padding;  // Unset for blind signing.
+  std::optional<Hash> hash;        // Set if the padding uses one.
+};
+
+// The other party to a private operation, done by OpenSSL alone. Thread-compatible.
+class PublicOperation {
+ public:
+  // `pss` is the key's.
+  PublicOperation(const PublicKey& key, const Scheme& scheme,
+                  const std::optional<PssRestrictions>& pss = std::nullopt);
+
+  // For a scheme that signs. Without `salt_length`, PSS may have any. For blind signing, `digest`
+  // is the blinded message.
+  bool Verify(ByteView digest, ByteView signature, std::optional<size_t> salt_length);
+  // For a scheme that decrypts. `plaintext` has at most MaxPlaintextSize bytes.
+  Bytes Encrypt(ByteView plaintext);
+
+ private:
+  EvpKeyContext context_;
+  size_t size_;
+  bool is_pss_;
+};
+
+// `hash` is OAEP's, or unset for PKCS#1 v1.5.
+constexpr size_t MaxPlaintextSize(size_t modulus_size, std::optional<Hash> hash) {
+  return modulus_size - (hash ? 2 * DigestSize(*hash) + 2 : 11);
+}
+
+}  // namespace stampede
