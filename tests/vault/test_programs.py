@@ -1,14 +1,19 @@
 """Vault's own clients, given only an address and a token; and moving keys in."""
 
 import base64
+import hashlib
 import json
+import os
 import subprocess
+import zipfile
+from pathlib import Path
 
 import hvac
 import pytest
 from servers import TOKEN, b64, run
 
 MESSAGE = b"release 1.0\n"
+LONGEST_SALT = ["-sigopt", "rsa_padding_mode:pss", "-sigopt", "rsa_pss_saltlen:max"]
 
 
 def assert_openssl_verifies(folder, pem, signature, *options):
@@ -16,6 +21,10 @@ def assert_openssl_verifies(folder, pem, signature, *options):
     (folder / "signature").write_bytes(base64.b64decode(signature.rpartition(":")[2]))
     files = ["-verify", f"{folder}/key.pub", "-signature", f"{folder}/signature"]
     run("openssl", "dgst", "-sha256", *options, *files, stdin=MESSAGE.decode())
+
+
+def java(*words, **variables):
+    return run("java", "-cp", os.environ["VAULT_CLIENT_JARS"] + "/*", *words, **variables)
 
 
 def test_the_vault_command(stampede, tmp_path):
@@ -26,8 +35,7 @@ def test_the_vault_command(stampede, tmp_path):
     assert "admin" in vault("token", "lookup")
     key = json.loads(vault("read", "-format=json", "transit/keys/sig"))["data"]
     signature = vault("write", "-field=signature", "transit/sign/sig", f"input={b64(MESSAGE)}")
-    pss = ["-sigopt", "rsa_padding_mode:pss", "-sigopt", "rsa_pss_saltlen:max"]
-    assert_openssl_verifies(tmp_path, key["keys"]["2"]["public_key"], signature, *pss)
+    assert_openssl_verifies(tmp_path, key["keys"]["2"]["public_key"], signature, *LONGEST_SALT)
 
 
 def test_hvac(stampede, tmp_path):
@@ -54,6 +62,63 @@ def test_cosign(stampede, tmp_path):
     offline = ["--use-signing-config=false", "--new-bundle-format=false", "--tlog-upload=false"]
     signature = cosign("sign-blob", *offline, f"{tmp_path}/release")
     assert_openssl_verifies(tmp_path, cosign("public-key"), signature)
+
+
+def test_jsign(stampede, vault, tmp_path, monkeypatch):
+    """It signs a NuGet package, whose signature is plain CMS over the unsigned package's hash."""
+    monkeypatch.chdir(tmp_path)
+    Path("key.pub").write_text(vault.data("GET", "keys/sig")["keys"]["2"]["public_key"])
+    authority = ["-subj=/CN=authority", "-newkey=rsa:2048", "-noenc", "-keyout=ca.key"]
+    run("openssl", "req", "-x509", *authority, "-out=ca.crt")
+    issue = ["-subj=/CN=publisher", "-force_pubkey=key.pub", "-CA=ca.crt", "-CAkey=ca.key"]
+    run("openssl", "x509", "-new", *issue, "-out=key.crt")
+    with zipfile.ZipFile("release.nupkg", "w") as package:
+        package.writestr("[Content_Types].xml", "<Types/>")
+        package.writestr("release.txt", MESSAGE)
+    digest = hashlib.sha256(Path("release.nupkg").read_bytes()).digest()
+
+    store = f"--keystore={stampede.variables()['VAULT_ADDR']}/v1/transit"
+    flags = ["--storetype=HASHICORPVAULT", store, f"--storepass={TOKEN}", "--alias=sig:2"]
+    java("net.jsign.JsignCLI", *flags, "--certfile=key.crt", "release.nupkg")
+
+    with zipfile.ZipFile("release.nupkg") as package:
+        signature = package.extract(".signature.p7s")
+    verify = ["-verify", "-inform=DER", f"-in={signature}", "-CAfile=ca.crt"]
+    assert f"-Hash:{b64(digest)}" in run("openssl", "cms", *verify)
+
+
+def test_spring_vault(stampede, vault, tmp_path):
+    signed = vault.data("POST", "sign/sig", {"input": b64(MESSAGE)})["signature"]
+    encrypted = vault.data("POST", "encrypt/enc", {"plaintext": b64(MESSAGE)})["ciphertext"]
+    program = Path(__file__).with_name("SpringVaultUser.java")
+    got = json.loads(java(program, MESSAGE, signed, encrypted, **stampede.variables()))
+
+    assert got["names"] == ["enc", "sig"]
+    assert got["publicKey"] == vault.data("GET", "keys/sig")["keys"]["2"]["public_key"]
+    assert_openssl_verifies(tmp_path, got["publicKey"], got["signature"], *LONGEST_SALT)
+    assert got["verifies"] is True and got["verifiesAnotherMessage"] is False
+    assert got["plaintext"] == MESSAGE.decode()
+    batch = {"batch_input": [{"ciphertext": each} for each in got["ciphertexts"]]}
+    results = vault.data("POST", "decrypt/enc", batch)["batch_results"]
+    assert [each["plaintext"] for each in results] == [b64(MESSAGE)] * 3
+
+
+@pytest.mark.parametrize(
+    "writer, reader", [("stampede", "stampede"), ("vault", "stampede"), ("stampede", "vault")]
+)
+def test_sops(request, tmp_path, writer, reader):
+    def sops(*words):
+        return run("sops", *words, VAULT_TOKEN=TOKEN, HOME=str(tmp_path))
+
+    old, new = (request.getfixturevalue(s).variables()["VAULT_ADDR"] for s in (writer, reader))
+    file = tmp_path / "secrets.yaml"
+    file.write_text("password: swordfish\n")
+    encrypted = sops("encrypt", f"--hc-vault-transit={old}/v1/transit/keys/enc", file)
+    assert "swordfish" not in encrypted
+    # sops takes the address from the file, whose MAC does not cover it.
+    assert f"vault_address: {old}\n" in encrypted
+    file.write_text(encrypted.replace(old, new))
+    assert sops("decrypt", file) == "password: swordfish\n"
 
 
 def test_a_backup_brings_archived_versions_in_disabled(vault, tmp_path):
