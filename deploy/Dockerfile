@@ -26,6 +26,6 @@ ENV PATH=/opt/stampede/bin:/usr/bin:/bin \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # A number, so that Kubernetes can verify runAsNonRoot.
 USER 65532:65532
-EXPOSE 50051 9464
+EXPOSE 50051 8200 9464
 # The umask opens a socket to the group, so that its callers need not be the keys' owner.
 ENTRYPOINT ["sh", "-c", "umask 007 && exec stampede-server \"$@\"", "stampede-server"]

@@ -4,6 +4,7 @@ services:
     command:
       - --keys=/keys
       - --listen=unix:/run/stampede/grpc.sock
+      - --vault-listen=unix:/run/stampede/vault.sock
       - --http-listen=0.0.0.0:9464
       - --engine=cpu
     deploy: !reset null

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "transit")
 
 SIOCSIFFLAGS = 0x8914
 IFF_UP = 1

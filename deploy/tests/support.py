@@ -125,9 +125,13 @@ def make_certificate(folder, name, alternative_name):
 
 
 def render(**values):
-    """Returns the chart's objects by their kind."""
+    """Returns the chart's objects by their kind, and the Vault port's Service as VaultService."""
     text = run("helm", "template", "signer", CHART, "--values=-", input=yaml.safe_dump(values))
-    return {each["kind"]: each for each in yaml.safe_load_all(text) if each}
+    objects = {}
+    for each in filter(None, yaml.safe_load_all(text)):
+        prefix = "Vault" if each["metadata"]["name"].endswith("-vault") else ""
+        objects[prefix + each["kind"]] = each
+    return objects
 
 
 def pod_of(objects):

@@ -72,6 +72,33 @@ def test_headless_service_and_network_policy_have_the_pods_ports():
     assert {rule["ports"][0]["port"] for rule in policy["ingress"]} == set(ports.values())
 
 
+def test_vault_port_is_off_by_default():
+    assert not re.search("vault|8200", json.dumps(render()))
+
+
+def test_vault_port_has_a_cluster_address_and_admits_the_grpc_ports_peers():
+    peers = [{"podSelector": {"matchLabels": {"app": "issuer"}}}]
+    objects = render(vault={"enabled": True}, networkPolicy={"grpcFrom": peers})
+    ports = {p["name"]: p["containerPort"] for p in pod_of(objects)["containers"][0]["ports"]}
+    service = objects["VaultService"]["spec"]
+    assert service.keys() == {"selector", "ports"}  # So it is neither headless nor published.
+    assert service["selector"] == objects["Service"]["spec"]["selector"]
+    assert [(each["port"], ports[each["targetPort"]]) for each in service["ports"]] == [
+        (8200, 8200)
+    ]
+    rules = objects["NetworkPolicy"]["spec"]["ingress"]
+    assert [rule["from"] for rule in rules if {"port": 8200} in rule["ports"]] == [peers]
+
+
+@pytest.mark.parametrize(("insecure", "scheme"), [("false", "https"), ("true", "http")])
+def test_notes_give_the_vault_services_address_under_the_longest_name(insecure, scheme):
+    values = f"--set=vault.enabled=true,insecure={insecure}"
+    text = run("helm", "install", "x" * 53, CHART, "--dry-run=client", "-n", "signing", values)
+    name = re.search(rf"VAULT_ADDR={scheme}://(\S+-vault)\.signing\.svc:8200", text)[1]
+    assert f"name: {name}\n" in text
+    assert len(name) <= 63
+
+
 def test_autoscaler_alone_sets_the_replicas():
     objects = render(autoscaling={"enabled": True})
     target = objects["HorizontalPodAutoscaler"]["spec"]["scaleTargetRef"]
@@ -102,6 +129,8 @@ def test_alerts_and_dashboard_arrive_unchanged():
         ("gpu.count", 0),
         ("secrets.keys", []),
         ("secrets.tls", ""),
+        ("vault.enabled", "false"),
+        ("vault.mount", ""),
         ("drainSeconds", -1),
         ("networkPolicy.grpcFrom", []),
     ],

@@ -26,6 +26,7 @@ VARIANTS = {
         "gpu": {"count": 2, "resource": "nvidia.com/mig-3g.40gb", "runtimeClassName": ""},
         "image": {"tag": "next", "pullSecrets": ["pull"]},
         "secrets": {"keys": ["one", "two"], "clientCa": ""},
+        "vault": {"enabled": True},
         "bindAddress": "[::]",
         "extraArgs": ["--max-queue", "65536"],
         "nodeSelector": {"pool": "signers"},

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import transit
 import yaml
 from support import (
     Daemon,
@@ -89,14 +90,29 @@ def test_serves_tokens_and_several_key_secrets(command_of, secrets, client, tmp_
             assert_signs(client, key, tmp_path, *flags, f"--token-file={secrets}/caller/token")
 
 
+def test_vault_port_has_the_same_tls_and_access_rules(command_of, secrets, tmp_path):
+    pod = pod_of(render(engine="cpu", vault={"enabled": True, "mount": "signing"}))
+    address, authority = address_of(pod, "vault"), secrets / "stampede-tls/tls.crt"
+    token = (secrets / "caller/token").read_text().strip()
+    certificate = (secrets / "caller/caller.crt", secrets / "caller/caller.key")
+    with Daemon(*command_of(pod)) as server:
+        server.wait_until(lambda: probe(pod, "readiness") == 200)
+        for identity in ({"token": token}, {"certificate": certificate}):
+            caller = transit.Caller(address, authority, mount="signing", **identity)
+            caller.assert_signs("jwt", tmp_path)
+        assert transit.Caller(address, authority, mount="signing").call("keys/jwt")[0] == 403
+        assert get(address, "/v1/sys/health")[0] == 0
+
+
 def test_draining_pod_is_unready_but_alive_and_signing(command_of, client, tmp_path):
-    pod = pod_of(render(engine="cpu", insecure=True, drainSeconds=600))
+    pod = pod_of(render(engine="cpu", insecure=True, drainSeconds=600, vault={"enabled": True}))
     with Daemon(*command_of(pod)) as server:
         server.wait_until(lambda: probe(pod, "readiness") == 200)
         server.process.terminate()
         server.wait_until(lambda: probe(pod, "readiness") == 503)
         assert probe(pod, "liveness") == 200
         assert_signs(client, "jwt", tmp_path, f"--server={address_of(pod, 'grpc')}")
+        transit.Caller(address_of(pod, "vault")).assert_signs("jwt", tmp_path)
 
 
 @pytest.mark.parametrize("values", [{}, {"engine": "auto"}], ids=["default", "auto"])

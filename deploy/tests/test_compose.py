@@ -41,10 +41,11 @@ def test_publishes_only_grafana_and_on_loopback(services):
     assert [(name, port["host_ip"]) for name, port in ports] == [("grafana", "127.0.0.1")]
 
 
-def test_keys_are_reached_only_through_a_socket_in_the_servers_own_volume(services):
+@pytest.mark.parametrize("flag", ["--listen=", "--vault-listen="])
+def test_keys_are_reached_only_through_sockets_in_the_servers_own_volume(services, flag):
     server = services["server"]
-    (listen,) = [each for each in server["command"] if each.startswith("--listen=")]
-    folder = str(Path(listen.removeprefix("--listen=unix:")).parent)
+    (listen,) = [each for each in server["command"] if each.startswith(flag)]
+    folder = str(Path(listen.removeprefix(f"{flag}unix:")).parent)
     assert {each["target"]: each["source"] for each in server["volumes"]}[folder] == "socket"
     assert "--insecure" not in server["command"]
 

@@ -16,6 +16,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import transit
 from support import (
     ANY_LOOPBACK_PORTS,
     DEPLOY,
@@ -168,7 +169,7 @@ def test_signs_on_the_cpu_without_a_gpu_and_stops(image, container, client, tmp_
 
 @pytest.mark.usefixtures("private_network")
 def test_composes_commands_make_one_key_and_serve_it_to_its_group(
-    image, container, client, tmp_path
+    image, container, client, tmp_path, monkeypatch
 ):
     services = compose("compose.yaml", "cpu.yaml")
     for _ in range(2):
@@ -179,6 +180,9 @@ def test_composes_commands_make_one_key_and_serve_it_to_its_group(
     assert attempt(*container(*health_check)).returncode == 1
     with Daemon(*container(*image.config["Entrypoint"], *services["server"]["command"])) as server:
         server.wait_until(lambda: attempt(*container(*health_check)).returncode == 0)
-        assert_signs(client, "demo", tmp_path, "--server=unix:sockets/grpc.sock", cwd=tmp_path)
+        monkeypatch.chdir(tmp_path / "sockets")  # A socket's path must be short.
+        assert_signs(client, "demo", tmp_path, "--server=unix:grpc.sock")
+        transit.Caller("unix:vault.sock").assert_signs("demo", tmp_path)
+        assert os.stat("vault.sock").st_mode == os.stat("grpc.sock").st_mode
         run(*container(*health_check, user="1000:65532"))
         assert attempt(*container(*health_check, user="1000:1000")).returncode == 1

@@ -23,7 +23,13 @@ secrets:
   clientCa: stampede-client-ca # Holds ca.crt. If empty, callers need tokens.
   access: stampede-access # Holds access.yaml.
 
-# Drops TLS and the access rules: whoever reaches the port can use every key.
+# Vault's Transit API, on port 8200 of a Service of its own, whose name ends in -vault.
+# It has the gRPC port's TLS and access rules.
+vault:
+  enabled: false
+  mount: transit # The path under /v1/.
+
+# Drops TLS and the access rules: whoever reaches either port can use every key.
 insecure: false
 
 bindAddress: 0.0.0.0 # "[::]" for IPv6.
@@ -52,7 +58,7 @@ podAnnotations: {}
 # Who may connect, as NetworkPolicy peers. The pods themselves may connect to nothing.
 networkPolicy:
   enabled: true
-  grpcFrom:
+  grpcFrom: # The Vault port admits these too.
     - podSelector: {} # This namespace.
   httpFrom:
     - podSelector: {}

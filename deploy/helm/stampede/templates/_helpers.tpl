@@ -3,9 +3,19 @@
 {{ $name | trunc 63 | trimSuffix "-" }}
 {{- end }}
 
+{{- define "stampede.vaultName" -}}
+{{ include "stampede.name" . | trunc 57 | trimSuffix "-" }}-vault
+{{- end }}
+
 {{- define "stampede.selector" -}}
 app.kubernetes.io/name: stampede
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "stampede.labels" -}}
+{{ include "stampede.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{/* Ends inside `labels`, so that a template can add to them. */}}
@@ -13,10 +23,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 metadata:
   name: {{ include "stampede.name" . }}
   namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "stampede.selector" . | nindent 4 }}
-    app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
-    app.kubernetes.io/managed-by: {{ .Release.Service }}
+  labels: {{- include "stampede.labels" . | nindent 4 }}
 {{- end }}
 
 {{/* Maps each folder under /etc/stampede, which is also a volume's name, to its Secret. */}}
@@ -36,6 +43,10 @@ client-ca: {{ . | quote }}
 {{- define "stampede.args" -}}
 - --listen={{ .Values.bindAddress }}:50051
 - --http-listen={{ .Values.bindAddress }}:9464
+{{- if .Values.vault.enabled }}
+- --vault-listen={{ .Values.bindAddress }}:8200
+- {{ print "--vault-mount=" .Values.vault.mount | quote }}
+{{- end }}
 - --drain-delay={{ .Values.drainSeconds }}s
 - --engine={{ .Values.engine }}
 {{- if eq .Values.engine "auto" }}

@@ -77,6 +77,9 @@ spec:
           ports:
             - {name: grpc, containerPort: 50051}
             - {name: http, containerPort: 9464}
+            {{- if .Values.vault.enabled }}
+            - {name: vault, containerPort: 8200}
+            {{- end }}
           startupProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
