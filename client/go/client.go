@@ -4,6 +4,8 @@
 // operations into batch calls, spreads those over the replicas and retries them. Each operation
 // keeps its own deadline, cancellation and error, which is always an [*Error]. No method keeps
 // or changes its arguments' bytes.
+//
+// [Client.Verify] and [Client.Encrypt] run in the process, on cached public keys.
 package stampede
 
 import (
@@ -79,7 +81,7 @@ func (c *Client) Close() error {
 
 // An Output is what an operation made.
 type Output struct {
-	// Bytes is the signature, the plaintext or the blind signature.
+	// Bytes is the signature, the plaintext, the ciphertext or the blind signature.
 	Bytes []byte
 	// Version is the version of the key that made it.
 	Version uint32

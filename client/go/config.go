@@ -54,6 +54,7 @@ const (
 	maxLabelBytes   = 64 << 10
 	maxNameBytes    = 128
 	maxModulusBytes = 8192 / 8
+	minPaddingBytes = 11 // Of PKCS#1 v1.5.
 )
 
 // The longest result, with its version, tags and lengths. Budgeting this for every item keeps a

@@ -58,7 +58,6 @@ func (d *Decrypter) DecryptContext(ctx context.Context, ciphertext []byte,
 	default:
 		return nil, invalid(ErrInvalidPadding, "options of type %T name no RSA padding", options)
 	}
-	const minPaddingBytes = 11
 	if sessionKeyBytes > d.public.Size()-minPaddingBytes {
 		return nil, invalid(ErrDecryptionFailed, "a session key of %d bytes does not fit the key", sessionKeyBytes)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // A Reason is the stable cause of an [Error], and matches it under [errors.Is]. docs/api.md lists
-// all of the server's; one without a constant here is written Reason("HASH_NOT_ALLOWED").
+// all of the server's; one without a constant here is written Reason("CHECK_FAILED").
 type Reason string
 
 func (r Reason) Error() string { return string(r) }
@@ -20,6 +20,8 @@ func (r Reason) Error() string { return string(r) }
 const (
 	ErrAuditBlocked          Reason = "AUDIT_BLOCKED"
 	ErrDecryptionFailed      Reason = "DECRYPTION_FAILED"
+	ErrFieldNotApplicable    Reason = "FIELD_NOT_APPLICABLE"
+	ErrHashNotAllowed        Reason = "HASH_NOT_ALLOWED"
 	ErrInputRequired         Reason = "INPUT_REQUIRED"
 	ErrInvalidBlindedMessage Reason = "INVALID_BLINDED_MESSAGE"
 	ErrInvalidCiphertext     Reason = "INVALID_CIPHERTEXT"
@@ -27,10 +29,13 @@ const (
 	ErrInvalidHash           Reason = "INVALID_HASH"
 	ErrInvalidKeyName        Reason = "INVALID_KEY_NAME"
 	ErrInvalidPadding        Reason = "INVALID_PADDING"
+	ErrInvalidSignature      Reason = "INVALID_SIGNATURE"
 	ErrKeyNotFound           Reason = "KEY_NOT_FOUND"
 	ErrKIDMismatch           Reason = "KID_MISMATCH"
 	ErrLabelTooLong          Reason = "LABEL_TOO_LONG"
 	ErrMalformedRequest      Reason = "MALFORMED_REQUEST"
+	ErrMessageTooLong        Reason = "MESSAGE_TOO_LONG"
+	ErrPaddingNotAllowed     Reason = "PADDING_NOT_ALLOWED"
 	ErrPermissionDenied      Reason = "PERMISSION_DENIED"
 	ErrPSSRestricted         Reason = "PSS_RESTRICTED"
 	ErrQueueFull             Reason = "QUEUE_FULL"
@@ -49,6 +54,7 @@ const (
 	ErrClientQueueFull Reason = "CLIENT_QUEUE_FULL"
 	ErrHandshakeFailed Reason = "HANDSHAKE_FAILED"
 	ErrMalformedReply  Reason = "MALFORMED_REPLY"
+	ErrUnsupportedKey  Reason = "UNSUPPORTED_KEY"
 )
 
 // Error is the type of every failed operation's error. Callers may share one, so it is read-only.
@@ -77,6 +83,10 @@ func (e *Error) Is(target error) bool {
 		return e.Code == codes.Canceled && e.Reason != ErrClientClosed
 	case rsa.ErrDecryption:
 		return e.Reason == ErrDecryptionFailed
+	case rsa.ErrVerification:
+		return e.Reason == ErrInvalidSignature
+	case rsa.ErrMessageTooLong:
+		return e.Reason == ErrMessageTooLong
 	}
 	return e.Reason != "" && target == error(e.Reason)
 }

@@ -1,10 +1,12 @@
 package stampede
 
 import (
+	"crypto"
 	"crypto/rsa"
 	"encoding/base64"
 	"encoding/json"
 	"math/big"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 
@@ -27,6 +29,9 @@ type Key struct {
 	Purpose  Purpose
 	Primary  uint32
 	Versions []KeyVersion // In ascending order.
+	// Paddings and Hashes are those that the key's policy and files allow.
+	Paddings []Padding
+	Hashes   []crypto.Hash
 }
 
 // A KeyVersion is one RSA key under a name.
@@ -52,8 +57,33 @@ func (k *Key) Version(number uint32) *KeyVersion {
 	return nil
 }
 
+// usable is Version, for one that is enabled and has the purpose.
+func (k *Key) usable(number uint32, purpose Purpose) (*KeyVersion, *Error) {
+	version := k.Version(number)
+	switch {
+	case k.Purpose != purpose:
+		return nil, newError(codes.FailedPrecondition, ErrWrongPurpose, "key %q has %v", k.Name, k.Purpose)
+	case version == nil && number == 0:
+		return nil, newError(codes.FailedPrecondition, ErrVersionDisabled, "key %q has no enabled primary", k.Name)
+	case version == nil:
+		return nil, newError(codes.NotFound, ErrVersionNotFound, "key %q has no version %d", k.Name, number)
+	case !version.Enabled:
+		return nil, newError(codes.FailedPrecondition, ErrVersionDisabled,
+			"version %d of key %q is disabled", version.Version, k.Name)
+	}
+	return version, nil
+}
+
 func parseKey(wire *signerpb.Key) (*Key, *Error) {
 	key := &Key{Name: wire.GetName(), Purpose: wire.GetPurpose(), Primary: wire.GetPrimaryVersion()}
+	for _, padding := range wire.GetPaddings() {
+		key.Paddings = append(key.Paddings, Padding(padding))
+	}
+	for _, hash := range wire.GetHashes() {
+		if i := slices.Index(wireHashes[:], hash); i > 0 {
+			key.Hashes = append(key.Hashes, crypto.Hash(i))
+		}
+	}
 	for _, version := range wire.GetVersions() {
 		enabled := version.State == signerpb.KeyState_KEY_STATE_ENABLED
 		public := parseJWK(version.Jwk)

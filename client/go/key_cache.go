@@ -25,6 +25,14 @@ type keyCache struct {
 type cachedKey struct {
 	key     *Key
 	fetched instant
+	recheck recheck
+}
+
+// load returns an entry of any age, or nil.
+func (k *keyCache) load(name string) *cachedKey {
+	entry, _ := k.entries.Load(name)
+	cached, _ := entry.(*cachedKey)
+	return cached
 }
 
 // A keyQuery says which replicas' view of a key will do.
@@ -56,10 +64,9 @@ func (c *Client) findKey(ctx context.Context, query keyQuery) (*Key, *Error) {
 		return nil, err
 	}
 	for {
-		if entry, ok := c.keys.entries.Load(query.name); ok {
-			if cached := entry.(*cachedKey); now()-cached.fetched < c.config.KeyTTL && query.accepts(cached.key) {
-				return cached.key, nil
-			}
+		cached := c.keys.load(query.name)
+		if cached != nil && now()-cached.fetched < c.config.KeyTTL && query.accepts(cached.key) {
+			return cached.key, nil
 		}
 		fetch := c.joinFetch(query)
 		if !waitFor(ctx, fetch.done) {
@@ -81,7 +88,7 @@ func (c *Client) joinFetch(query keyQuery) *keyFetch {
 		go func() {
 			fetch.key, fetch.err = c.fetchKey(query, fetch)
 			if fetch.err == nil {
-				c.keys.entries.Store(query.name, &cachedKey{fetch.key, now()})
+				c.keys.entries.Store(query.name, &cachedKey{key: fetch.key, fetched: now()})
 			} else if fetch.err.lacksVersion() {
 				c.keys.entries.Delete(query.name)
 			}

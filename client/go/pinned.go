@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto"
 	"crypto/rsa"
-
-	"google.golang.org/grpc/codes"
 )
 
 // pinned is one version of a key, for good. Its requests name the kid, so they fail rather than use
@@ -32,18 +30,8 @@ func (c *Client) pin(ctx context.Context, query keyQuery, purpose Purpose) (pinn
 	if err != nil {
 		return pinned{}, err
 	}
-	version := key.Version(query.version)
-	switch {
-	case key.Purpose != purpose:
-		err = newError(codes.FailedPrecondition, ErrWrongPurpose, "key %q has %v", query.name, key.Purpose)
-	case version == nil && query.version == 0:
-		err = newError(codes.FailedPrecondition, ErrVersionDisabled, "key %q has no enabled primary", query.name)
-	case version == nil:
-		err = newError(codes.NotFound, ErrVersionNotFound, "key %q has no version %d", query.name, query.version)
-	case !version.Enabled:
-		err = newError(codes.FailedPrecondition, ErrVersionDisabled,
-			"version %d of key %q is disabled", version.Version, query.name)
-	case purpose == PurposeSign:
+	version, err := key.usable(query.version, purpose)
+	if err == nil && purpose == PurposeSign {
 		err = checkMask(query.name, version)
 	}
 	if err != nil {

@@ -65,25 +65,12 @@ func (r *SignRequest) appendTo(out []byte) ([]byte, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	hash, known := wireHash(r.Hash)
-	if !known || r.Hash == 0 {
-		return nil, invalid(ErrInvalidHash, "Hash must be SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512")
-	}
-	digest := r.Digest
-	switch {
-	case r.Digest == nil && r.Message == nil:
-		return nil, invalid(ErrInputRequired, "Digest or Message is required")
-	case r.Digest != nil && r.Message != nil:
-		return nil, invalid(ErrMalformedRequest, "Digest and Message are both set")
-	case r.Message != nil:
-		hasher := r.Hash.New()
-		hasher.Write(r.Message)
-		digest = hasher.Sum(nil)
-	case len(digest) != r.Hash.Size():
-		return nil, invalid(ErrInvalidDigest, "Digest has %d bytes; the hash has %d", len(digest), r.Hash.Size())
+	digest, err := digestOf(r.Hash, r.Digest, r.Message)
+	if err != nil {
+		return nil, err
 	}
 	out = appendNumber(out, 3, uint32(r.Padding))
-	out = appendNumber(out, 4, uint32(hash))
+	out = appendNumber(out, 4, uint32(wireHashes[r.Hash]))
 	out = appendBytes(out, 5, digest)
 	if r.SaltLength != nil {
 		out = appendNumber(out, 7, *r.SaltLength)
@@ -96,20 +83,16 @@ func (r *DecryptRequest) appendTo(out []byte) ([]byte, *Error) {
 	if err != nil {
 		return nil, err
 	}
-	hash, hashKnown := wireHash(r.Hash)
-	mgf1Hash, mgf1HashKnown := wireHash(r.MGF1Hash)
-	switch {
-	case !hashKnown || !mgf1HashKnown:
-		return nil, invalid(ErrInvalidHash, "Hash and MGF1Hash may be SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512")
-	case len(r.Ciphertext) > maxModulusBytes:
+	if err := checkOAEPFields(r.Hash, r.MGF1Hash, r.Label); err != nil {
+		return nil, err
+	}
+	if len(r.Ciphertext) > maxModulusBytes {
 		return nil, invalid(ErrInvalidCiphertext, "Ciphertext has %d bytes, more than any modulus", len(r.Ciphertext))
-	case len(r.Label) > maxLabelBytes:
-		return nil, invalid(ErrLabelTooLong, "Label has %d bytes; the limit is %d", len(r.Label), maxLabelBytes)
 	}
 	out = appendNumber(out, 3, uint32(r.Padding))
-	out = appendNumber(out, 4, uint32(hash))
+	out = appendNumber(out, 4, uint32(wireHashes[r.Hash]))
 	out = appendBytes(out, 5, r.Ciphertext)
-	out = appendNumber(out, 6, uint32(mgf1Hash))
+	out = appendNumber(out, 6, uint32(wireHashes[r.MGF1Hash]))
 	return appendBytes(out, 7, r.Label), nil
 }
 
@@ -137,6 +120,35 @@ func appendKey(out []byte, name string, version uint32, kid string) ([]byte, *Er
 	return appendBytes(out, 8, kid), nil
 }
 
+// digestOf checks that hash is known and that just one input is set, and hashes a message.
+func digestOf(hash crypto.Hash, digest, message []byte) ([]byte, *Error) {
+	switch {
+	case hash == 0 || !isKnown(hash):
+		return nil, invalid(ErrInvalidHash, "Hash must be SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512")
+	case digest == nil && message == nil:
+		return nil, invalid(ErrInputRequired, "Digest or Message is required")
+	case digest != nil && message != nil:
+		return nil, invalid(ErrMalformedRequest, "Digest and Message are both set")
+	case message != nil:
+		hasher := hash.New()
+		hasher.Write(message)
+		return hasher.Sum(nil), nil
+	case len(digest) != hash.Size():
+		return nil, invalid(ErrInvalidDigest, "Digest has %d bytes; the hash has %d", len(digest), hash.Size())
+	}
+	return digest, nil
+}
+
+func checkOAEPFields(hash, mgf1Hash crypto.Hash, label []byte) *Error {
+	switch {
+	case !isKnown(hash) || !isKnown(mgf1Hash):
+		return invalid(ErrInvalidHash, "Hash and MGF1Hash may be SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512")
+	case len(label) > maxLabelBytes:
+		return invalid(ErrLabelTooLong, "Label has %d bytes; the limit is %d", len(label), maxLabelBytes)
+	}
+	return nil
+}
+
 func checkKeyName(name string) *Error {
 	if name == "" || len(name) > maxNameBytes || !utf8.ValidString(name) {
 		return invalid(ErrInvalidKeyName, "a key's name must be 1 to %d bytes of UTF-8", maxNameBytes)
@@ -152,10 +164,7 @@ var wireHashes = [...]signerpb.Hash{
 	crypto.SHA512: signerpb.Hash_HASH_SHA512,
 }
 
-// wireHash knows 0, as unset.
-func wireHash(hash crypto.Hash) (wire signerpb.Hash, known bool) {
-	if hash < crypto.Hash(len(wireHashes)) {
-		wire = wireHashes[hash]
-	}
-	return wire, hash == 0 || wire != signerpb.Hash_HASH_UNSPECIFIED
+// isKnown reports whether hash is in wireHashes, or is 0 for unset.
+func isKnown(hash crypto.Hash) bool {
+	return hash == 0 || hash < crypto.Hash(len(wireHashes)) && wireHashes[hash] != signerpb.Hash_HASH_UNSPECIFIED
 }

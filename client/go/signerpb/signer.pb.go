@@ -1223,6 +1223,643 @@ func (x *BatchBlindSignResponse) GetResults() []*BlindSignResult {
 	return nil
 }
 
+type VerifyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// 0 means any enabled version.
+	KeyVersion uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	// Required: PKCS#1 v1.5 or PSS.
+	Padding Padding `protobuf:"varint,3,opt,name=padding,proto3,enum=stampede.v1.Padding" json:"padding,omitempty"`
+	// Required.
+	Hash Hash `protobuf:"varint,4,opt,name=hash,proto3,enum=stampede.v1.Hash" json:"hash,omitempty"`
+	// Types that are valid to be assigned to Input:
+	//
+	//	*VerifyRequest_Digest
+	//	*VerifyRequest_Message
+	Input isVerifyRequest_Input `protobuf_oneof:"input"`
+	// PSS only. Unset means any length.
+	SaltLength *uint32 `protobuf:"varint,7,opt,name=salt_length,json=saltLength,proto3,oneof" json:"salt_length,omitempty"`
+	// If it is not valid, the item fails with INVALID_SIGNATURE.
+	Signature     []byte `protobuf:"bytes,9,opt,name=signature,proto3" json:"signature,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyRequest) Reset() {
+	*x = VerifyRequest{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyRequest) ProtoMessage() {}
+
+func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
+func (*VerifyRequest) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *VerifyRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *VerifyRequest) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *VerifyRequest) GetPadding() Padding {
+	if x != nil {
+		return x.Padding
+	}
+	return Padding_PADDING_UNSPECIFIED
+}
+
+func (x *VerifyRequest) GetHash() Hash {
+	if x != nil {
+		return x.Hash
+	}
+	return Hash_HASH_UNSPECIFIED
+}
+
+func (x *VerifyRequest) GetInput() isVerifyRequest_Input {
+	if x != nil {
+		return x.Input
+	}
+	return nil
+}
+
+func (x *VerifyRequest) GetDigest() []byte {
+	if x != nil {
+		if x, ok := x.Input.(*VerifyRequest_Digest); ok {
+			return x.Digest
+		}
+	}
+	return nil
+}
+
+func (x *VerifyRequest) GetMessage() []byte {
+	if x != nil {
+		if x, ok := x.Input.(*VerifyRequest_Message); ok {
+			return x.Message
+		}
+	}
+	return nil
+}
+
+func (x *VerifyRequest) GetSaltLength() uint32 {
+	if x != nil && x.SaltLength != nil {
+		return *x.SaltLength
+	}
+	return 0
+}
+
+func (x *VerifyRequest) GetSignature() []byte {
+	if x != nil {
+		return x.Signature
+	}
+	return nil
+}
+
+type isVerifyRequest_Input interface {
+	isVerifyRequest_Input()
+}
+
+type VerifyRequest_Digest struct {
+	// Of exactly the hash's length.
+	Digest []byte `protobuf:"bytes,5,opt,name=digest,proto3,oneof"`
+}
+
+type VerifyRequest_Message struct {
+	// At most 64 KiB; the server hashes it.
+	Message []byte `protobuf:"bytes,6,opt,name=message,proto3,oneof"`
+}
+
+func (*VerifyRequest_Digest) isVerifyRequest_Input() {}
+
+func (*VerifyRequest_Message) isVerifyRequest_Input() {}
+
+type VerifyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version that made the signature.
+	KeyVersion    uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyResponse) Reset() {
+	*x = VerifyResponse{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyResponse) ProtoMessage() {}
+
+func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
+func (*VerifyResponse) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *VerifyResponse) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+type VerifyResult struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	KeyVersion uint32                 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	// Set unless the signature is valid.
+	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VerifyResult) Reset() {
+	*x = VerifyResult{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VerifyResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VerifyResult) ProtoMessage() {}
+
+func (x *VerifyResult) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VerifyResult.ProtoReflect.Descriptor instead.
+func (*VerifyResult) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *VerifyResult) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *VerifyResult) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type BatchVerifyRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 4,096 items.
+	Requests      []*VerifyRequest `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchVerifyRequest) Reset() {
+	*x = BatchVerifyRequest{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchVerifyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchVerifyRequest) ProtoMessage() {}
+
+func (x *BatchVerifyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchVerifyRequest.ProtoReflect.Descriptor instead.
+func (*BatchVerifyRequest) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *BatchVerifyRequest) GetRequests() []*VerifyRequest {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+type BatchVerifyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In request order.
+	Results       []*VerifyResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchVerifyResponse) Reset() {
+	*x = BatchVerifyResponse{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchVerifyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchVerifyResponse) ProtoMessage() {}
+
+func (x *BatchVerifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchVerifyResponse.ProtoReflect.Descriptor instead.
+func (*BatchVerifyResponse) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *BatchVerifyResponse) GetResults() []*VerifyResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
+type EncryptRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// 0 means the primary.
+	KeyVersion uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	// Required: OAEP, or PKCS#1 v1.5 if the key's policy lists it.
+	Padding Padding `protobuf:"varint,3,opt,name=padding,proto3,enum=stampede.v1.Padding" json:"padding,omitempty"`
+	// OAEP only, and required there.
+	Hash Hash `protobuf:"varint,4,opt,name=hash,proto3,enum=stampede.v1.Hash" json:"hash,omitempty"`
+	// At most the modulus's length less 11, or for OAEP less 2 and twice the hash's length.
+	Plaintext []byte `protobuf:"bytes,5,opt,name=plaintext,proto3" json:"plaintext,omitempty"`
+	// OAEP only. Unset means `hash`.
+	Mgf1Hash Hash `protobuf:"varint,6,opt,name=mgf1_hash,json=mgf1Hash,proto3,enum=stampede.v1.Hash" json:"mgf1_hash,omitempty"`
+	// OAEP only. At most 64 KiB.
+	Label []byte `protobuf:"bytes,7,opt,name=label,proto3" json:"label,omitempty"`
+	// If set, the item fails unless this is the version's RFC 7638 thumbprint.
+	Kid           string `protobuf:"bytes,8,opt,name=kid,proto3" json:"kid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EncryptRequest) Reset() {
+	*x = EncryptRequest{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EncryptRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EncryptRequest) ProtoMessage() {}
+
+func (x *EncryptRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EncryptRequest.ProtoReflect.Descriptor instead.
+func (*EncryptRequest) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *EncryptRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *EncryptRequest) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *EncryptRequest) GetPadding() Padding {
+	if x != nil {
+		return x.Padding
+	}
+	return Padding_PADDING_UNSPECIFIED
+}
+
+func (x *EncryptRequest) GetHash() Hash {
+	if x != nil {
+		return x.Hash
+	}
+	return Hash_HASH_UNSPECIFIED
+}
+
+func (x *EncryptRequest) GetPlaintext() []byte {
+	if x != nil {
+		return x.Plaintext
+	}
+	return nil
+}
+
+func (x *EncryptRequest) GetMgf1Hash() Hash {
+	if x != nil {
+		return x.Mgf1Hash
+	}
+	return Hash_HASH_UNSPECIFIED
+}
+
+func (x *EncryptRequest) GetLabel() []byte {
+	if x != nil {
+		return x.Label
+	}
+	return nil
+}
+
+func (x *EncryptRequest) GetKid() string {
+	if x != nil {
+		return x.Kid
+	}
+	return ""
+}
+
+type EncryptResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Always of the modulus's length.
+	Ciphertext []byte `protobuf:"bytes,1,opt,name=ciphertext,proto3" json:"ciphertext,omitempty"`
+	// Keep it with the ciphertext, for Decrypt.
+	KeyVersion    uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EncryptResponse) Reset() {
+	*x = EncryptResponse{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EncryptResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EncryptResponse) ProtoMessage() {}
+
+func (x *EncryptResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EncryptResponse.ProtoReflect.Descriptor instead.
+func (*EncryptResponse) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *EncryptResponse) GetCiphertext() []byte {
+	if x != nil {
+		return x.Ciphertext
+	}
+	return nil
+}
+
+func (x *EncryptResponse) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+type EncryptResult struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Ciphertext []byte                 `protobuf:"bytes,1,opt,name=ciphertext,proto3" json:"ciphertext,omitempty"`
+	KeyVersion uint32                 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
+	// Set only on failure.
+	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EncryptResult) Reset() {
+	*x = EncryptResult{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EncryptResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EncryptResult) ProtoMessage() {}
+
+func (x *EncryptResult) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EncryptResult.ProtoReflect.Descriptor instead.
+func (*EncryptResult) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *EncryptResult) GetCiphertext() []byte {
+	if x != nil {
+		return x.Ciphertext
+	}
+	return nil
+}
+
+func (x *EncryptResult) GetKeyVersion() uint32 {
+	if x != nil {
+		return x.KeyVersion
+	}
+	return 0
+}
+
+func (x *EncryptResult) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
+type BatchEncryptRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to 4,096 items.
+	Requests      []*EncryptRequest `protobuf:"bytes,1,rep,name=requests,proto3" json:"requests,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchEncryptRequest) Reset() {
+	*x = BatchEncryptRequest{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchEncryptRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchEncryptRequest) ProtoMessage() {}
+
+func (x *BatchEncryptRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchEncryptRequest.ProtoReflect.Descriptor instead.
+func (*BatchEncryptRequest) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *BatchEncryptRequest) GetRequests() []*EncryptRequest {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+type BatchEncryptResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In request order.
+	Results       []*EncryptResult `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchEncryptResponse) Reset() {
+	*x = BatchEncryptResponse{}
+	mi := &file_stampede_v1_signer_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchEncryptResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchEncryptResponse) ProtoMessage() {}
+
+func (x *BatchEncryptResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_stampede_v1_signer_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchEncryptResponse.ProtoReflect.Descriptor instead.
+func (*BatchEncryptResponse) Descriptor() ([]byte, []int) {
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *BatchEncryptResponse) GetResults() []*EncryptResult {
+	if x != nil {
+		return x.Results
+	}
+	return nil
+}
+
 type KeyVersion struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Version     uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -1242,7 +1879,7 @@ type KeyVersion struct {
 
 func (x *KeyVersion) Reset() {
 	*x = KeyVersion{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[16]
+	mi := &file_stampede_v1_signer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1891,7 @@ func (x *KeyVersion) String() string {
 func (*KeyVersion) ProtoMessage() {}
 
 func (x *KeyVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[16]
+	mi := &file_stampede_v1_signer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1904,7 @@ func (x *KeyVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyVersion.ProtoReflect.Descriptor instead.
 func (*KeyVersion) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{16}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *KeyVersion) GetVersion() uint32 {
@@ -1335,7 +1972,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[17]
+	mi := &file_stampede_v1_signer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1347,7 +1984,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[17]
+	mi := &file_stampede_v1_signer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1360,7 +1997,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{17}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Key) GetName() string {
@@ -1414,7 +2051,7 @@ type GetKeyRequest struct {
 
 func (x *GetKeyRequest) Reset() {
 	*x = GetKeyRequest{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[18]
+	mi := &file_stampede_v1_signer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1426,7 +2063,7 @@ func (x *GetKeyRequest) String() string {
 func (*GetKeyRequest) ProtoMessage() {}
 
 func (x *GetKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[18]
+	mi := &file_stampede_v1_signer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1439,7 +2076,7 @@ func (x *GetKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKeyRequest.ProtoReflect.Descriptor instead.
 func (*GetKeyRequest) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{18}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *GetKeyRequest) GetKey() string {
@@ -1458,7 +2095,7 @@ type GetKeyResponse struct {
 
 func (x *GetKeyResponse) Reset() {
 	*x = GetKeyResponse{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[19]
+	mi := &file_stampede_v1_signer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1470,7 +2107,7 @@ func (x *GetKeyResponse) String() string {
 func (*GetKeyResponse) ProtoMessage() {}
 
 func (x *GetKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[19]
+	mi := &file_stampede_v1_signer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1483,7 +2120,7 @@ func (x *GetKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKeyResponse.ProtoReflect.Descriptor instead.
 func (*GetKeyResponse) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{19}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetKeyResponse) GetKey() *Key {
@@ -1505,7 +2142,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[20]
+	mi := &file_stampede_v1_signer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1517,7 +2154,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[20]
+	mi := &file_stampede_v1_signer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1530,7 +2167,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{20}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListKeysRequest) GetPageSize() uint32 {
@@ -1559,7 +2196,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[21]
+	mi := &file_stampede_v1_signer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +2208,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[21]
+	mi := &file_stampede_v1_signer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +2221,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{21}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -1609,7 +2246,7 @@ type GetServerInfoRequest struct {
 
 func (x *GetServerInfoRequest) Reset() {
 	*x = GetServerInfoRequest{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[22]
+	mi := &file_stampede_v1_signer_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +2258,7 @@ func (x *GetServerInfoRequest) String() string {
 func (*GetServerInfoRequest) ProtoMessage() {}
 
 func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[22]
+	mi := &file_stampede_v1_signer_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +2271,7 @@ func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{22}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{32}
 }
 
 type EngineInfo struct {
@@ -1651,7 +2288,7 @@ type EngineInfo struct {
 
 func (x *EngineInfo) Reset() {
 	*x = EngineInfo{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[23]
+	mi := &file_stampede_v1_signer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1663,7 +2300,7 @@ func (x *EngineInfo) String() string {
 func (*EngineInfo) ProtoMessage() {}
 
 func (x *EngineInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[23]
+	mi := &file_stampede_v1_signer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +2313,7 @@ func (x *EngineInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EngineInfo.ProtoReflect.Descriptor instead.
 func (*EngineInfo) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{23}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *EngineInfo) GetKind() string {
@@ -1715,7 +2352,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[24]
+	mi := &file_stampede_v1_signer_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +2364,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[24]
+	mi := &file_stampede_v1_signer_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +2377,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{24}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Limits) GetMaxBatchItems() uint32 {
@@ -1789,7 +2426,7 @@ type GetServerInfoResponse struct {
 
 func (x *GetServerInfoResponse) Reset() {
 	*x = GetServerInfoResponse{}
-	mi := &file_stampede_v1_signer_proto_msgTypes[25]
+	mi := &file_stampede_v1_signer_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +2438,7 @@ func (x *GetServerInfoResponse) String() string {
 func (*GetServerInfoResponse) ProtoMessage() {}
 
 func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_stampede_v1_signer_proto_msgTypes[25]
+	mi := &file_stampede_v1_signer_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +2451,7 @@ func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
-	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{25}
+	return file_stampede_v1_signer_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *GetServerInfoResponse) GetVersion() string {
@@ -1917,7 +2554,58 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\x15BatchBlindSignRequest\x129\n" +
 	"\brequests\x18\x01 \x03(\v2\x1d.stampede.v1.BlindSignRequestR\brequests\"P\n" +
 	"\x16BatchBlindSignResponse\x126\n" +
-	"\aresults\x18\x01 \x03(\v2\x1c.stampede.v1.BlindSignResultR\aresults\"\xe1\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x1c.stampede.v1.BlindSignResultR\aresults\"\xb2\x02\n" +
+	"\rVerifyRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\x12.\n" +
+	"\apadding\x18\x03 \x01(\x0e2\x14.stampede.v1.PaddingR\apadding\x12%\n" +
+	"\x04hash\x18\x04 \x01(\x0e2\x11.stampede.v1.HashR\x04hash\x12\x18\n" +
+	"\x06digest\x18\x05 \x01(\fH\x00R\x06digest\x12\x1a\n" +
+	"\amessage\x18\x06 \x01(\fH\x00R\amessage\x12$\n" +
+	"\vsalt_length\x18\a \x01(\rH\x01R\n" +
+	"saltLength\x88\x01\x01\x12\x1c\n" +
+	"\tsignature\x18\t \x01(\fR\tsignatureB\a\n" +
+	"\x05inputB\x0e\n" +
+	"\f_salt_lengthJ\x04\b\b\x10\t\"7\n" +
+	"\x0eVerifyResponse\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersionJ\x04\b\x01\x10\x02\"_\n" +
+	"\fVerifyResult\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\x12(\n" +
+	"\x05error\x18\x03 \x01(\v2\x12.stampede.v1.ErrorR\x05errorJ\x04\b\x01\x10\x02\"L\n" +
+	"\x12BatchVerifyRequest\x126\n" +
+	"\brequests\x18\x01 \x03(\v2\x1a.stampede.v1.VerifyRequestR\brequests\"J\n" +
+	"\x13BatchVerifyResponse\x123\n" +
+	"\aresults\x18\x01 \x03(\v2\x19.stampede.v1.VerifyResultR\aresults\"\x90\x02\n" +
+	"\x0eEncryptRequest\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\x12.\n" +
+	"\apadding\x18\x03 \x01(\x0e2\x14.stampede.v1.PaddingR\apadding\x12%\n" +
+	"\x04hash\x18\x04 \x01(\x0e2\x11.stampede.v1.HashR\x04hash\x12\x1c\n" +
+	"\tplaintext\x18\x05 \x01(\fR\tplaintext\x12.\n" +
+	"\tmgf1_hash\x18\x06 \x01(\x0e2\x11.stampede.v1.HashR\bmgf1Hash\x12\x14\n" +
+	"\x05label\x18\a \x01(\fR\x05label\x12\x10\n" +
+	"\x03kid\x18\b \x01(\tR\x03kid\"R\n" +
+	"\x0fEncryptResponse\x12\x1e\n" +
+	"\n" +
+	"ciphertext\x18\x01 \x01(\fR\n" +
+	"ciphertext\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\"z\n" +
+	"\rEncryptResult\x12\x1e\n" +
+	"\n" +
+	"ciphertext\x18\x01 \x01(\fR\n" +
+	"ciphertext\x12\x1f\n" +
+	"\vkey_version\x18\x02 \x01(\rR\n" +
+	"keyVersion\x12(\n" +
+	"\x05error\x18\x03 \x01(\v2\x12.stampede.v1.ErrorR\x05error\"N\n" +
+	"\x13BatchEncryptRequest\x127\n" +
+	"\brequests\x18\x01 \x03(\v2\x1b.stampede.v1.EncryptRequestR\brequests\"L\n" +
+	"\x14BatchEncryptResponse\x124\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.stampede.v1.EncryptResultR\aresults\"\xe1\x01\n" +
 	"\n" +
 	"KeyVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12+\n" +
@@ -1984,7 +2672,7 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\bKeyState\x12\x19\n" +
 	"\x15KEY_STATE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11KEY_STATE_ENABLED\x10\x01\x12\x16\n" +
-	"\x12KEY_STATE_DISABLED\x10\x022\xbe\x05\n" +
+	"\x12KEY_STATE_DISABLED\x10\x022\xee\a\n" +
 	"\rSignerService\x12;\n" +
 	"\x04Sign\x12\x18.stampede.v1.SignRequest\x1a\x19.stampede.v1.SignResponse\x12D\n" +
 	"\aDecrypt\x12\x1b.stampede.v1.DecryptRequest\x1a\x1c.stampede.v1.DecryptResponse\x12J\n" +
@@ -1992,6 +2680,10 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\tBatchSign\x12\x1d.stampede.v1.BatchSignRequest\x1a\x1e.stampede.v1.BatchSignResponse\x12S\n" +
 	"\fBatchDecrypt\x12 .stampede.v1.BatchDecryptRequest\x1a!.stampede.v1.BatchDecryptResponse\x12Y\n" +
 	"\x0eBatchBlindSign\x12\".stampede.v1.BatchBlindSignRequest\x1a#.stampede.v1.BatchBlindSignResponse\x12A\n" +
+	"\x06Verify\x12\x1a.stampede.v1.VerifyRequest\x1a\x1b.stampede.v1.VerifyResponse\x12D\n" +
+	"\aEncrypt\x12\x1b.stampede.v1.EncryptRequest\x1a\x1c.stampede.v1.EncryptResponse\x12P\n" +
+	"\vBatchVerify\x12\x1f.stampede.v1.BatchVerifyRequest\x1a .stampede.v1.BatchVerifyResponse\x12S\n" +
+	"\fBatchEncrypt\x12 .stampede.v1.BatchEncryptRequest\x1a!.stampede.v1.BatchEncryptResponse\x12A\n" +
 	"\x06GetKey\x12\x1a.stampede.v1.GetKeyRequest\x1a\x1b.stampede.v1.GetKeyResponse\x12G\n" +
 	"\bListKeys\x12\x1c.stampede.v1.ListKeysRequest\x1a\x1d.stampede.v1.ListKeysResponse\x12V\n" +
 	"\rGetServerInfo\x12!.stampede.v1.GetServerInfoRequest\x1a\".stampede.v1.GetServerInfoResponseb\x06proto3"
@@ -2009,7 +2701,7 @@ func file_stampede_v1_signer_proto_rawDescGZIP() []byte {
 }
 
 var file_stampede_v1_signer_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_stampede_v1_signer_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_stampede_v1_signer_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_stampede_v1_signer_proto_goTypes = []any{
 	(Padding)(0),                   // 0: stampede.v1.Padding
 	(Hash)(0),                      // 1: stampede.v1.Hash
@@ -2031,16 +2723,26 @@ var file_stampede_v1_signer_proto_goTypes = []any{
 	(*BlindSignResult)(nil),        // 17: stampede.v1.BlindSignResult
 	(*BatchBlindSignRequest)(nil),  // 18: stampede.v1.BatchBlindSignRequest
 	(*BatchBlindSignResponse)(nil), // 19: stampede.v1.BatchBlindSignResponse
-	(*KeyVersion)(nil),             // 20: stampede.v1.KeyVersion
-	(*Key)(nil),                    // 21: stampede.v1.Key
-	(*GetKeyRequest)(nil),          // 22: stampede.v1.GetKeyRequest
-	(*GetKeyResponse)(nil),         // 23: stampede.v1.GetKeyResponse
-	(*ListKeysRequest)(nil),        // 24: stampede.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),       // 25: stampede.v1.ListKeysResponse
-	(*GetServerInfoRequest)(nil),   // 26: stampede.v1.GetServerInfoRequest
-	(*EngineInfo)(nil),             // 27: stampede.v1.EngineInfo
-	(*Limits)(nil),                 // 28: stampede.v1.Limits
-	(*GetServerInfoResponse)(nil),  // 29: stampede.v1.GetServerInfoResponse
+	(*VerifyRequest)(nil),          // 20: stampede.v1.VerifyRequest
+	(*VerifyResponse)(nil),         // 21: stampede.v1.VerifyResponse
+	(*VerifyResult)(nil),           // 22: stampede.v1.VerifyResult
+	(*BatchVerifyRequest)(nil),     // 23: stampede.v1.BatchVerifyRequest
+	(*BatchVerifyResponse)(nil),    // 24: stampede.v1.BatchVerifyResponse
+	(*EncryptRequest)(nil),         // 25: stampede.v1.EncryptRequest
+	(*EncryptResponse)(nil),        // 26: stampede.v1.EncryptResponse
+	(*EncryptResult)(nil),          // 27: stampede.v1.EncryptResult
+	(*BatchEncryptRequest)(nil),    // 28: stampede.v1.BatchEncryptRequest
+	(*BatchEncryptResponse)(nil),   // 29: stampede.v1.BatchEncryptResponse
+	(*KeyVersion)(nil),             // 30: stampede.v1.KeyVersion
+	(*Key)(nil),                    // 31: stampede.v1.Key
+	(*GetKeyRequest)(nil),          // 32: stampede.v1.GetKeyRequest
+	(*GetKeyResponse)(nil),         // 33: stampede.v1.GetKeyResponse
+	(*ListKeysRequest)(nil),        // 34: stampede.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),       // 35: stampede.v1.ListKeysResponse
+	(*GetServerInfoRequest)(nil),   // 36: stampede.v1.GetServerInfoRequest
+	(*EngineInfo)(nil),             // 37: stampede.v1.EngineInfo
+	(*Limits)(nil),                 // 38: stampede.v1.Limits
+	(*GetServerInfoResponse)(nil),  // 39: stampede.v1.GetServerInfoResponse
 }
 var file_stampede_v1_signer_proto_depIdxs = []int32{
 	0,  // 0: stampede.v1.SignRequest.padding:type_name -> stampede.v1.Padding
@@ -2057,38 +2759,57 @@ var file_stampede_v1_signer_proto_depIdxs = []int32{
 	4,  // 11: stampede.v1.BlindSignResult.error:type_name -> stampede.v1.Error
 	15, // 12: stampede.v1.BatchBlindSignRequest.requests:type_name -> stampede.v1.BlindSignRequest
 	17, // 13: stampede.v1.BatchBlindSignResponse.results:type_name -> stampede.v1.BlindSignResult
-	3,  // 14: stampede.v1.KeyVersion.state:type_name -> stampede.v1.KeyState
-	2,  // 15: stampede.v1.Key.purpose:type_name -> stampede.v1.Purpose
-	20, // 16: stampede.v1.Key.versions:type_name -> stampede.v1.KeyVersion
-	0,  // 17: stampede.v1.Key.paddings:type_name -> stampede.v1.Padding
-	1,  // 18: stampede.v1.Key.hashes:type_name -> stampede.v1.Hash
-	21, // 19: stampede.v1.GetKeyResponse.key:type_name -> stampede.v1.Key
-	21, // 20: stampede.v1.ListKeysResponse.keys:type_name -> stampede.v1.Key
-	27, // 21: stampede.v1.GetServerInfoResponse.engines:type_name -> stampede.v1.EngineInfo
-	28, // 22: stampede.v1.GetServerInfoResponse.limits:type_name -> stampede.v1.Limits
-	5,  // 23: stampede.v1.SignerService.Sign:input_type -> stampede.v1.SignRequest
-	10, // 24: stampede.v1.SignerService.Decrypt:input_type -> stampede.v1.DecryptRequest
-	15, // 25: stampede.v1.SignerService.BlindSign:input_type -> stampede.v1.BlindSignRequest
-	8,  // 26: stampede.v1.SignerService.BatchSign:input_type -> stampede.v1.BatchSignRequest
-	13, // 27: stampede.v1.SignerService.BatchDecrypt:input_type -> stampede.v1.BatchDecryptRequest
-	18, // 28: stampede.v1.SignerService.BatchBlindSign:input_type -> stampede.v1.BatchBlindSignRequest
-	22, // 29: stampede.v1.SignerService.GetKey:input_type -> stampede.v1.GetKeyRequest
-	24, // 30: stampede.v1.SignerService.ListKeys:input_type -> stampede.v1.ListKeysRequest
-	26, // 31: stampede.v1.SignerService.GetServerInfo:input_type -> stampede.v1.GetServerInfoRequest
-	6,  // 32: stampede.v1.SignerService.Sign:output_type -> stampede.v1.SignResponse
-	11, // 33: stampede.v1.SignerService.Decrypt:output_type -> stampede.v1.DecryptResponse
-	16, // 34: stampede.v1.SignerService.BlindSign:output_type -> stampede.v1.BlindSignResponse
-	9,  // 35: stampede.v1.SignerService.BatchSign:output_type -> stampede.v1.BatchSignResponse
-	14, // 36: stampede.v1.SignerService.BatchDecrypt:output_type -> stampede.v1.BatchDecryptResponse
-	19, // 37: stampede.v1.SignerService.BatchBlindSign:output_type -> stampede.v1.BatchBlindSignResponse
-	23, // 38: stampede.v1.SignerService.GetKey:output_type -> stampede.v1.GetKeyResponse
-	25, // 39: stampede.v1.SignerService.ListKeys:output_type -> stampede.v1.ListKeysResponse
-	29, // 40: stampede.v1.SignerService.GetServerInfo:output_type -> stampede.v1.GetServerInfoResponse
-	32, // [32:41] is the sub-list for method output_type
-	23, // [23:32] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	0,  // 14: stampede.v1.VerifyRequest.padding:type_name -> stampede.v1.Padding
+	1,  // 15: stampede.v1.VerifyRequest.hash:type_name -> stampede.v1.Hash
+	4,  // 16: stampede.v1.VerifyResult.error:type_name -> stampede.v1.Error
+	20, // 17: stampede.v1.BatchVerifyRequest.requests:type_name -> stampede.v1.VerifyRequest
+	22, // 18: stampede.v1.BatchVerifyResponse.results:type_name -> stampede.v1.VerifyResult
+	0,  // 19: stampede.v1.EncryptRequest.padding:type_name -> stampede.v1.Padding
+	1,  // 20: stampede.v1.EncryptRequest.hash:type_name -> stampede.v1.Hash
+	1,  // 21: stampede.v1.EncryptRequest.mgf1_hash:type_name -> stampede.v1.Hash
+	4,  // 22: stampede.v1.EncryptResult.error:type_name -> stampede.v1.Error
+	25, // 23: stampede.v1.BatchEncryptRequest.requests:type_name -> stampede.v1.EncryptRequest
+	27, // 24: stampede.v1.BatchEncryptResponse.results:type_name -> stampede.v1.EncryptResult
+	3,  // 25: stampede.v1.KeyVersion.state:type_name -> stampede.v1.KeyState
+	2,  // 26: stampede.v1.Key.purpose:type_name -> stampede.v1.Purpose
+	30, // 27: stampede.v1.Key.versions:type_name -> stampede.v1.KeyVersion
+	0,  // 28: stampede.v1.Key.paddings:type_name -> stampede.v1.Padding
+	1,  // 29: stampede.v1.Key.hashes:type_name -> stampede.v1.Hash
+	31, // 30: stampede.v1.GetKeyResponse.key:type_name -> stampede.v1.Key
+	31, // 31: stampede.v1.ListKeysResponse.keys:type_name -> stampede.v1.Key
+	37, // 32: stampede.v1.GetServerInfoResponse.engines:type_name -> stampede.v1.EngineInfo
+	38, // 33: stampede.v1.GetServerInfoResponse.limits:type_name -> stampede.v1.Limits
+	5,  // 34: stampede.v1.SignerService.Sign:input_type -> stampede.v1.SignRequest
+	10, // 35: stampede.v1.SignerService.Decrypt:input_type -> stampede.v1.DecryptRequest
+	15, // 36: stampede.v1.SignerService.BlindSign:input_type -> stampede.v1.BlindSignRequest
+	8,  // 37: stampede.v1.SignerService.BatchSign:input_type -> stampede.v1.BatchSignRequest
+	13, // 38: stampede.v1.SignerService.BatchDecrypt:input_type -> stampede.v1.BatchDecryptRequest
+	18, // 39: stampede.v1.SignerService.BatchBlindSign:input_type -> stampede.v1.BatchBlindSignRequest
+	20, // 40: stampede.v1.SignerService.Verify:input_type -> stampede.v1.VerifyRequest
+	25, // 41: stampede.v1.SignerService.Encrypt:input_type -> stampede.v1.EncryptRequest
+	23, // 42: stampede.v1.SignerService.BatchVerify:input_type -> stampede.v1.BatchVerifyRequest
+	28, // 43: stampede.v1.SignerService.BatchEncrypt:input_type -> stampede.v1.BatchEncryptRequest
+	32, // 44: stampede.v1.SignerService.GetKey:input_type -> stampede.v1.GetKeyRequest
+	34, // 45: stampede.v1.SignerService.ListKeys:input_type -> stampede.v1.ListKeysRequest
+	36, // 46: stampede.v1.SignerService.GetServerInfo:input_type -> stampede.v1.GetServerInfoRequest
+	6,  // 47: stampede.v1.SignerService.Sign:output_type -> stampede.v1.SignResponse
+	11, // 48: stampede.v1.SignerService.Decrypt:output_type -> stampede.v1.DecryptResponse
+	16, // 49: stampede.v1.SignerService.BlindSign:output_type -> stampede.v1.BlindSignResponse
+	9,  // 50: stampede.v1.SignerService.BatchSign:output_type -> stampede.v1.BatchSignResponse
+	14, // 51: stampede.v1.SignerService.BatchDecrypt:output_type -> stampede.v1.BatchDecryptResponse
+	19, // 52: stampede.v1.SignerService.BatchBlindSign:output_type -> stampede.v1.BatchBlindSignResponse
+	21, // 53: stampede.v1.SignerService.Verify:output_type -> stampede.v1.VerifyResponse
+	26, // 54: stampede.v1.SignerService.Encrypt:output_type -> stampede.v1.EncryptResponse
+	24, // 55: stampede.v1.SignerService.BatchVerify:output_type -> stampede.v1.BatchVerifyResponse
+	29, // 56: stampede.v1.SignerService.BatchEncrypt:output_type -> stampede.v1.BatchEncryptResponse
+	33, // 57: stampede.v1.SignerService.GetKey:output_type -> stampede.v1.GetKeyResponse
+	35, // 58: stampede.v1.SignerService.ListKeys:output_type -> stampede.v1.ListKeysResponse
+	39, // 59: stampede.v1.SignerService.GetServerInfo:output_type -> stampede.v1.GetServerInfoResponse
+	47, // [47:60] is the sub-list for method output_type
+	34, // [34:47] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_stampede_v1_signer_proto_init() }
@@ -2100,13 +2821,17 @@ func file_stampede_v1_signer_proto_init() {
 		(*SignRequest_Digest)(nil),
 		(*SignRequest_Message)(nil),
 	}
+	file_stampede_v1_signer_proto_msgTypes[16].OneofWrappers = []any{
+		(*VerifyRequest_Digest)(nil),
+		(*VerifyRequest_Message)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stampede_v1_signer_proto_rawDesc), len(file_stampede_v1_signer_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   26,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

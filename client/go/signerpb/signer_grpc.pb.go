@@ -25,6 +25,10 @@ const (
 	SignerService_BatchSign_FullMethodName      = "/stampede.v1.SignerService/BatchSign"
 	SignerService_BatchDecrypt_FullMethodName   = "/stampede.v1.SignerService/BatchDecrypt"
 	SignerService_BatchBlindSign_FullMethodName = "/stampede.v1.SignerService/BatchBlindSign"
+	SignerService_Verify_FullMethodName         = "/stampede.v1.SignerService/Verify"
+	SignerService_Encrypt_FullMethodName        = "/stampede.v1.SignerService/Encrypt"
+	SignerService_BatchVerify_FullMethodName    = "/stampede.v1.SignerService/BatchVerify"
+	SignerService_BatchEncrypt_FullMethodName   = "/stampede.v1.SignerService/BatchEncrypt"
 	SignerService_GetKey_FullMethodName         = "/stampede.v1.SignerService/GetKey"
 	SignerService_ListKeys_FullMethodName       = "/stampede.v1.SignerService/ListKeys"
 	SignerService_GetServerInfo_FullMethodName  = "/stampede.v1.SignerService/GetServerInfo"
@@ -34,7 +38,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// RSA private operations on keys that the server holds.
+// RSA operations on keys that the server holds.
 //
 // A failed call carries a stable reason, such as KEY_NOT_FOUND, in its `stampede-reason` trailer.
 // In a batch, a bad item fails alone; the whole call fails only for its envelope, authentication,
@@ -47,6 +51,11 @@ type SignerServiceClient interface {
 	BatchSign(ctx context.Context, in *BatchSignRequest, opts ...grpc.CallOption) (*BatchSignResponse, error)
 	BatchDecrypt(ctx context.Context, in *BatchDecryptRequest, opts ...grpc.CallOption) (*BatchDecryptResponse, error)
 	BatchBlindSign(ctx context.Context, in *BatchBlindSignRequest, opts ...grpc.CallOption) (*BatchBlindSignResponse, error)
+	// These four use only a public key, so they take the right to `get` it, and give way to the others.
+	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
+	Encrypt(ctx context.Context, in *EncryptRequest, opts ...grpc.CallOption) (*EncryptResponse, error)
+	BatchVerify(ctx context.Context, in *BatchVerifyRequest, opts ...grpc.CallOption) (*BatchVerifyResponse, error)
+	BatchEncrypt(ctx context.Context, in *BatchEncryptRequest, opts ...grpc.CallOption) (*BatchEncryptResponse, error)
 	GetKey(ctx context.Context, in *GetKeyRequest, opts ...grpc.CallOption) (*GetKeyResponse, error)
 	ListKeys(ctx context.Context, in *ListKeysRequest, opts ...grpc.CallOption) (*ListKeysResponse, error)
 	GetServerInfo(ctx context.Context, in *GetServerInfoRequest, opts ...grpc.CallOption) (*GetServerInfoResponse, error)
@@ -120,6 +129,46 @@ func (c *signerServiceClient) BatchBlindSign(ctx context.Context, in *BatchBlind
 	return out, nil
 }
 
+func (c *signerServiceClient) Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(VerifyResponse)
+	err := c.cc.Invoke(ctx, SignerService_Verify_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *signerServiceClient) Encrypt(ctx context.Context, in *EncryptRequest, opts ...grpc.CallOption) (*EncryptResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EncryptResponse)
+	err := c.cc.Invoke(ctx, SignerService_Encrypt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *signerServiceClient) BatchVerify(ctx context.Context, in *BatchVerifyRequest, opts ...grpc.CallOption) (*BatchVerifyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchVerifyResponse)
+	err := c.cc.Invoke(ctx, SignerService_BatchVerify_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *signerServiceClient) BatchEncrypt(ctx context.Context, in *BatchEncryptRequest, opts ...grpc.CallOption) (*BatchEncryptResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BatchEncryptResponse)
+	err := c.cc.Invoke(ctx, SignerService_BatchEncrypt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *signerServiceClient) GetKey(ctx context.Context, in *GetKeyRequest, opts ...grpc.CallOption) (*GetKeyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetKeyResponse)
@@ -154,7 +203,7 @@ func (c *signerServiceClient) GetServerInfo(ctx context.Context, in *GetServerIn
 // All implementations must embed UnimplementedSignerServiceServer
 // for forward compatibility.
 //
-// RSA private operations on keys that the server holds.
+// RSA operations on keys that the server holds.
 //
 // A failed call carries a stable reason, such as KEY_NOT_FOUND, in its `stampede-reason` trailer.
 // In a batch, a bad item fails alone; the whole call fails only for its envelope, authentication,
@@ -167,6 +216,11 @@ type SignerServiceServer interface {
 	BatchSign(context.Context, *BatchSignRequest) (*BatchSignResponse, error)
 	BatchDecrypt(context.Context, *BatchDecryptRequest) (*BatchDecryptResponse, error)
 	BatchBlindSign(context.Context, *BatchBlindSignRequest) (*BatchBlindSignResponse, error)
+	// These four use only a public key, so they take the right to `get` it, and give way to the others.
+	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
+	Encrypt(context.Context, *EncryptRequest) (*EncryptResponse, error)
+	BatchVerify(context.Context, *BatchVerifyRequest) (*BatchVerifyResponse, error)
+	BatchEncrypt(context.Context, *BatchEncryptRequest) (*BatchEncryptResponse, error)
 	GetKey(context.Context, *GetKeyRequest) (*GetKeyResponse, error)
 	ListKeys(context.Context, *ListKeysRequest) (*ListKeysResponse, error)
 	GetServerInfo(context.Context, *GetServerInfoRequest) (*GetServerInfoResponse, error)
@@ -197,6 +251,18 @@ func (UnimplementedSignerServiceServer) BatchDecrypt(context.Context, *BatchDecr
 }
 func (UnimplementedSignerServiceServer) BatchBlindSign(context.Context, *BatchBlindSignRequest) (*BatchBlindSignResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method BatchBlindSign not implemented")
+}
+func (UnimplementedSignerServiceServer) Verify(context.Context, *VerifyRequest) (*VerifyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Verify not implemented")
+}
+func (UnimplementedSignerServiceServer) Encrypt(context.Context, *EncryptRequest) (*EncryptResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Encrypt not implemented")
+}
+func (UnimplementedSignerServiceServer) BatchVerify(context.Context, *BatchVerifyRequest) (*BatchVerifyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BatchVerify not implemented")
+}
+func (UnimplementedSignerServiceServer) BatchEncrypt(context.Context, *BatchEncryptRequest) (*BatchEncryptResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BatchEncrypt not implemented")
 }
 func (UnimplementedSignerServiceServer) GetKey(context.Context, *GetKeyRequest) (*GetKeyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetKey not implemented")
@@ -336,6 +402,78 @@ func _SignerService_BatchBlindSign_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SignerService_Verify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(VerifyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SignerServiceServer).Verify(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SignerService_Verify_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SignerServiceServer).Verify(ctx, req.(*VerifyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SignerService_Encrypt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EncryptRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SignerServiceServer).Encrypt(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SignerService_Encrypt_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SignerServiceServer).Encrypt(ctx, req.(*EncryptRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SignerService_BatchVerify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchVerifyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SignerServiceServer).BatchVerify(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SignerService_BatchVerify_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SignerServiceServer).BatchVerify(ctx, req.(*BatchVerifyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SignerService_BatchEncrypt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BatchEncryptRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SignerServiceServer).BatchEncrypt(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SignerService_BatchEncrypt_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SignerServiceServer).BatchEncrypt(ctx, req.(*BatchEncryptRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SignerService_GetKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetKeyRequest)
 	if err := dec(in); err != nil {
@@ -420,6 +558,22 @@ var SignerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "BatchBlindSign",
 			Handler:    _SignerService_BatchBlindSign_Handler,
+		},
+		{
+			MethodName: "Verify",
+			Handler:    _SignerService_Verify_Handler,
+		},
+		{
+			MethodName: "Encrypt",
+			Handler:    _SignerService_Encrypt_Handler,
+		},
+		{
+			MethodName: "BatchVerify",
+			Handler:    _SignerService_BatchVerify_Handler,
+		},
+		{
+			MethodName: "BatchEncrypt",
+			Handler:    _SignerService_BatchEncrypt_Handler,
 		},
 		{
 			MethodName: "GetKey",

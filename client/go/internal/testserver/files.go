@@ -37,6 +37,14 @@ func (f Folder) Write(t testing.TB, name, contents string) {
 	Check(t, os.Rename(f.Path(".new"), f.Path(name)))
 }
 
+// Remove deletes files.
+func (f Folder) Remove(t testing.TB, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		Check(t, os.Remove(f.Path(name)))
+	}
+}
+
 var (
 	keysMu sync.Mutex
 	keys   = map[int]*rsa.PrivateKey{}
