@@ -100,6 +100,14 @@ class Server:
             draft.rename(self.keys / name)
 
 
+def change(server, files):
+    """Returns once the server describes the key `jwt` differently."""
+    command = [PROGRAMS / "stampede", "keys", "jwt", "--json", "--server", server.address]
+    before = subprocess.check_output(command)
+    server.change(files)
+    wait_until(lambda: subprocess.check_output(command) != before)
+
+
 class Relay(grpc.GenericRpcHandler):
     """Passes calls to a real server. They wait while `open` is clear, and use up `refusals`."""
 

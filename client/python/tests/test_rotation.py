@@ -1,23 +1,13 @@
-import subprocess
-
 import pytest
 
 import stampede
 from local_keys import FIRST, SECOND, expected
-from servers import PROGRAMS, wait_until
+from servers import change
 
 
 @pytest.fixture
 def rotating(start_server):
     return start_server({"jwt.pem": FIRST, "jwt.v2.pem": SECOND, "jwt.yaml": "primary: 1"})
-
-
-def change(server, files):
-    """Returns once the server describes the key differently."""
-    command = [PROGRAMS / "stampede", "keys", "jwt", "--json", "--server", server.address]
-    before = subprocess.check_output(command)
-    server.change(files)
-    wait_until(lambda: subprocess.check_output(command) != before)
 
 
 def kid_and_signature(signer):

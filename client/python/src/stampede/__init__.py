@@ -21,6 +21,7 @@ from stampede._errors import (
     UnavailableError,
 )
 from stampede._keys import Key, KeyVersion
+from stampede._local import Encrypted
 from stampede._private_key import PrivateKey
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "Client",
     "ClosedError",
     "DeadlineExceededError",
+    "Encrypted",
     "Error",
     "FailedPreconditionError",
     "ForkError",

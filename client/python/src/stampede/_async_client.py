@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
 
 from stampede._core import OUTDATED_PIN, REPINS, BaseClient, BaseSigner
 from stampede._errors import Error
 from stampede._keys import Key
+from stampede._local import Encrypted, Encryption, Verification, VerifyOptions, verified
 from stampede._wire import (
     DecryptOptions,
     SchemeOptions,
@@ -88,6 +90,38 @@ class AsyncClient(BaseClient):
         **options: Unpack[VersionOptions],
     ) -> list[bytes]:
         return await self._core.many_async(blind_signing(key, **options), blinded_messages, timeout)
+
+    async def verify(
+        self,
+        key: str,
+        message: bytes,
+        signature: bytes,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[VerifyOptions],
+    ) -> int:
+        request = Verification(message, signature, **options)
+        fetch = self._core.key(key, request.version, False, timeout)
+        known = await fetch.wait_async()
+        version = request.find_version(known)
+        if version is None and not request.version:
+            with contextlib.suppress(Error):
+                await self._core.recheck_key(key, fetch.remaining()).wait_async()
+            if newer := self._core.newer_key(known):
+                version = request.find_version(newer)
+        return verified(version)
+
+    async def encrypt(
+        self,
+        key: str,
+        plaintext: bytes,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[DecryptOptions],
+    ) -> Encrypted:
+        request = Encryption(**options)
+        known = await self._core.key(key, request.version, False, timeout).wait_async()
+        return request.encrypt(known, plaintext)
 
     async def get_key(
         self, key: str, *, refresh: bool = False, timeout: float | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, TypeVar
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from stampede._core import OUTDATED_PIN, REPINS, BaseClient, BaseSigner
 from stampede._errors import Error
 from stampede._keys import Key
+from stampede._local import Encrypted, Encryption, Verification, VerifyOptions, verified
 from stampede._private_key import PrivateKey
 from stampede._wire import (
     DecryptOptions,
@@ -101,6 +103,44 @@ class Client(BaseClient):
     ) -> list[bytes]:
         """Is to `blind_sign` as `sign_many` is to `sign`."""
         return self._core.many(blind_signing(key, **options), blinded_messages, timeout).wait()
+
+    def verify(
+        self,
+        key: str,
+        message: bytes,
+        signature: bytes,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[VerifyOptions],
+    ) -> int:
+        """Returns the version that made the signature, or raises INVALID_SIGNATURE.
+
+        It runs here, on the key as `get_key` has it. If no `version` is given and none verifies,
+        it looks for a rotation: at most once a second for each key, and for at most a second.
+        """
+        request = Verification(message, signature, **options)
+        fetch = self._core.key(key, request.version, False, timeout)
+        known = fetch.wait()
+        version = request.find_version(known)
+        if version is None and not request.version:
+            with contextlib.suppress(Error):
+                self._core.recheck_key(key, fetch.remaining()).wait()
+            if newer := self._core.newer_key(known):
+                version = request.find_version(newer)
+        return verified(version)
+
+    def encrypt(
+        self,
+        key: str,
+        plaintext: bytes,
+        *,
+        timeout: float | None = None,
+        **options: Unpack[DecryptOptions],
+    ) -> Encrypted:
+        """Takes the options of `decrypt`, and runs here, on the key as `get_key` has it."""
+        request = Encryption(**options)
+        known = self._core.key(key, request.version, False, timeout).wait()
+        return request.encrypt(known, plaintext)
 
     def get_key(self, key: str, *, refresh: bool = False, timeout: float | None = None) -> Key:
         """Returns the key's policy and public keys, from the cache unless told to `refresh`."""

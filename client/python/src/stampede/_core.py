@@ -112,6 +112,20 @@ class Core:
             pending.succeed(cached)
         return pending
 
+    def recheck_key(self, name: str, timeout: float) -> Pending[None]:
+        """Looks for a rotation that the cache has missed, unless it has just done so."""
+        pending: Pending[None] = self._pending(timeout)
+        if self._keys.is_recheck_due(name):
+            self._session().recheck_key(name, pending)
+        else:
+            pending.succeed(None)
+        return pending
+
+    def newer_key(self, stale: Key) -> Key | None:
+        """Returns the cached key, if that differs."""
+        cached = self._keys.get(stale.name, 0)
+        return None if cached == stale else cached
+
     def close(self) -> None:
         self._closed = True
         self._finalizer()

@@ -26,7 +26,7 @@ class Error(Exception):
 
 
 class InvalidArgumentError(Error):
-    """The input is malformed, or an OAEP ciphertext does not decrypt."""
+    """The input is malformed, a signature is not valid, or an OAEP ciphertext does not decrypt."""
 
     code = StatusCode.INVALID_ARGUMENT
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import re
 import time
 from dataclasses import dataclass, field
 from typing import cast
@@ -12,21 +11,13 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from cryptography.hazmat.primitives.serialization import load_der_public_key
 
 from stampede._errors import FailedPreconditionError, NotFoundError
+from stampede._pss import PssLimits, pss_limits
 from stampede._wire import HASHES, PADDINGS
 from stampede.v1 import signer_pb2 as pb
 
 _MAX_CACHED_KEYS = 4096
-
-# cryptography drops a key's PSS parameters (RFC 4055). DER has one spelling for each of these.
-_PSS_WITH_PARAMETERS = bytes.fromhex("06092a864886f70d01010a 30")
-_MGF1_WITH_SHA2 = re.compile(
-    re.escape(bytes.fromhex("06092a864886f70d010108 30"))
-    + b"."
-    + bytes.fromhex("06096086480165030402")
-    + b"(.)",
-    re.DOTALL,
-)
-_SHA2_BY_ARC = {1: "sha256", 2: "sha384", 3: "sha512", 4: "sha224"}
+# The least time between a key's rechecks, and the longest that one takes.
+RECHECK_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,15 +31,22 @@ class KeyVersion:
 
     @property
     def public_key(self) -> RSAPublicKey:
-        return cast(RSAPublicKey, load_der_public_key(self.der))
+        return _load_public_key(self.der)
 
-    @functools.cached_property
+    @property
     def mgf1_hash(self) -> str | None:
         """The mask hash that the key's PSS parameters impose, if it has any."""
-        if _PSS_WITH_PARAMETERS not in self.der:
-            return None
-        named = _MGF1_WITH_SHA2.search(self.der)
-        return _SHA2_BY_ARC[named[1][0]] if named else "sha1"
+        return self._pss_limits.mgf1_hash
+
+    @functools.cached_property
+    def _pss_limits(self) -> PssLimits:
+        return pss_limits(self.der)
+
+
+# Kept apart from KeyVersion, which a key of cryptography's would keep from being pickled.
+@functools.lru_cache(maxsize=_MAX_CACHED_KEYS)
+def _load_public_key(der: bytes) -> RSAPublicKey:
+    return cast(RSAPublicKey, load_der_public_key(der))
 
 
 @dataclass(frozen=True)
@@ -116,21 +114,38 @@ def parse_key(reply: bytes) -> Key:
     )
 
 
+@dataclass
+class _Entry:
+    key: Key
+    expiry: float
+    asked: float  # When the latest fetch or recheck ended, even if it failed.
+
+
 class KeyCache:
-    """Has no lock, so a forked child can keep it. Only the runtime's thread may `put`."""
+    """Has no lock, so a forked child can keep it. Only the runtime's thread may change it."""
 
     def __init__(self, lifetime: float) -> None:
         self._lifetime = lifetime
-        self._entries: dict[str, tuple[Key, float]] = {}
+        self._entries: dict[str, _Entry] = {}
 
     def get(self, name: str, version: int) -> Key | None:
         """Returns the key if it is fresh and has `version`, where that is not 0."""
-        key, expiry = self._entries.get(name, (None, 0.0))
-        if key is None or expiry <= time.monotonic():
+        entry = self._entries.get(name)
+        if entry is None or entry.expiry <= time.monotonic():
             return None
+        key = entry.key
         return key if not version or any(v.version == version for v in key.versions) else None
 
     def put(self, key: Key) -> None:
         if key.name not in self._entries and len(self._entries) >= _MAX_CACHED_KEYS:
             del self._entries[next(iter(self._entries))]
-        self._entries[key.name] = (key, time.monotonic() + self._lifetime)
+        now = time.monotonic()
+        self._entries[key.name] = _Entry(key, now + self._lifetime, now)
+
+    def is_recheck_due(self, name: str) -> bool:
+        entry = self._entries.get(name)
+        return entry is not None and time.monotonic() - entry.asked > RECHECK_SECONDS
+
+    def note_recheck(self, name: str) -> None:
+        if entry := self._entries.get(name):
+            entry.asked = time.monotonic()

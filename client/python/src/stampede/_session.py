@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import threading
+import time
 import weakref
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from stampede import _errors, _green, _splitter, _wire
 from stampede._endpoint import Endpoint
-from stampede._keys import Key, KeyCache, KeyQuery, parse_key
+from stampede._keys import RECHECK_SECONDS, Key, KeyCache, KeyQuery, parse_key
 from stampede._merger import Merger
 from stampede._pending import Pending
 from stampede._replicas import Replicas
@@ -39,6 +41,7 @@ class Session:
         self._keys = keys
         self._fetch_turns: weakref.WeakValueDictionary[tuple[str, int], asyncio.Lock]
         self._fetch_turns = weakref.WeakValueDictionary()
+        self._rechecks: dict[str, asyncio.Task[None]] = {}
         self._max_pending = max_pending
         # Reentrant, since a signal's handler or a finalizer may close the client.
         self._admission = _green.native(threading).RLock()
@@ -56,6 +59,9 @@ class Session:
 
     def fetch_key(self, query: KeyQuery, pending: Pending[Key]) -> None:
         self._run(pending, lambda: self._fetch_key(query, pending))
+
+    def recheck_key(self, name: str, pending: Pending[None]) -> None:
+        self._run(pending, lambda: self._join_recheck(name))
 
     def close(self) -> None:
         with self._admission:
@@ -118,6 +124,24 @@ class Session:
                     pending.setback = error
             await retries.pause()
         raise pending.expiry()
+
+    async def _join_recheck(self, name: str) -> None:
+        if name not in self._rechecks and self._keys.is_recheck_due(name):
+            self._rechecks[name] = self._runtime.spawn(self._recheck(name))
+        if task := self._rechecks.get(name):
+            await asyncio.shield(task)
+
+    async def _recheck(self, name: str) -> None:
+        """Makes one call with no retry, since anyone who can send a bad signature can cause it."""
+        request = pb.GetKeyRequest(key=name).SerializeToString()
+        deadline = time.monotonic() + RECHECK_SECONDS
+        try:
+            with contextlib.suppress(_errors.Error):
+                reply = await self._replicas.pick(None).call("GetKey", request, deadline)
+                self._keys.put(parse_key(reply))
+        finally:
+            self._keys.note_recheck(name)
+            del self._rechecks[name]
 
 
 def _cancel(reference: weakref.ref[asyncio.Task[None]]) -> None:

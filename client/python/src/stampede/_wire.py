@@ -134,8 +134,8 @@ def signing(
         key=key,
         key_version=version,
         kid=kid,
-        padding=_choose(PADDINGS, padding, "INVALID_PADDING"),
-        hash=_choose(HASHES, hash, "INVALID_HASH"),
+        padding=choose(PADDINGS, padding, "INVALID_PADDING"),
+        hash=choose(HASHES, hash, "INVALID_HASH"),
         salt_length=salt_length,
     )
     field = pb.SignRequest.DIGEST_FIELD_NUMBER
@@ -153,17 +153,16 @@ def decrypting(
     label: bytes = b"",
 ) -> Template:
     check_names(key, kid)
-    if len(label) > _MAX_LABEL_BYTES:
-        raise InvalidArgumentError(f"label is over {_MAX_LABEL_BYTES} bytes", "LABEL_TOO_LONG")
+    check_label(label)
     if hash is None and padding == "oaep":
         hash = "sha256"
     shared = pb.DecryptRequest(
         key=key,
         key_version=version,
         kid=kid,
-        padding=_choose(PADDINGS, padding, "INVALID_PADDING"),
-        hash=None if hash is None else _choose(HASHES, hash, "INVALID_HASH"),
-        mgf1_hash=None if mgf1_hash is None else _choose(HASHES, mgf1_hash, "INVALID_HASH"),
+        padding=choose(PADDINGS, padding, "INVALID_PADDING"),
+        hash=None if hash is None else choose(HASHES, hash, "INVALID_HASH"),
+        mgf1_hash=None if mgf1_hash is None else choose(HASHES, mgf1_hash, "INVALID_HASH"),
         label=label,
     )
     return Template(DECRYPT, shared.SerializeToString(), pb.DecryptRequest.CIPHERTEXT_FIELD_NUMBER)
@@ -185,7 +184,12 @@ def check_names(key: str, kid: str = "") -> None:
         raise InvalidArgumentError("kid is too long to be a thumbprint", "INVALID_KID")
 
 
-def _choose(choices: dict[str, _T], name: str, reason: str) -> _T:
+def check_label(label: bytes) -> None:
+    if len(label) > _MAX_LABEL_BYTES:
+        raise InvalidArgumentError(f"label is over {_MAX_LABEL_BYTES} bytes", "LABEL_TOO_LONG")
+
+
+def choose(choices: dict[str, _T], name: str, reason: str) -> _T:
     if name not in choices:
         raise InvalidArgumentError(f"{name!r} is not one of {', '.join(choices)}", reason)
     return choices[name]

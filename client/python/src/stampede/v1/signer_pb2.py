@@ -16,21 +16,21 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18stampede/v1/signer.proto\x12\x0bstampede.v1\"6\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xdc\x01\n\x0bSignRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12%\n\x07padding\x18\x03 \x01(\x0e\x32\x14.stampede.v1.Padding\x12\x1f\n\x04hash\x18\x04 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\x10\n\x06\x64igest\x18\x05 \x01(\x0cH\x00\x12\x11\n\x07message\x18\x06 \x01(\x0cH\x00\x12\x18\n\x0bsalt_length\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\x0b\n\x03kid\x18\x08 \x01(\tB\x07\n\x05inputB\x0e\n\x0c_salt_length\"6\n\x0cSignResponse\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"W\n\nSignResult\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.Error\">\n\x10\x42\x61tchSignRequest\x12*\n\x08requests\x18\x01 \x03(\x0b\x32\x18.stampede.v1.SignRequest\"=\n\x11\x42\x61tchSignResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.stampede.v1.SignResult\"\xd0\x01\n\x0e\x44\x65\x63ryptRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12%\n\x07padding\x18\x03 \x01(\x0e\x32\x14.stampede.v1.Padding\x12\x1f\n\x04hash\x18\x04 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\x12\n\nciphertext\x18\x05 \x01(\x0c\x12$\n\tmgf1_hash\x18\x06 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\r\n\x05label\x18\x07 \x01(\x0c\x12\x0b\n\x03kid\x18\x08 \x01(\t\"9\n\x0f\x44\x65\x63ryptResponse\x12\x11\n\tplaintext\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"Z\n\rDecryptResult\x12\x11\n\tplaintext\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.Error\"D\n\x13\x42\x61tchDecryptRequest\x12-\n\x08requests\x18\x01 \x03(\x0b\x32\x1b.stampede.v1.DecryptRequest\"C\n\x14\x42\x61tchDecryptResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.stampede.v1.DecryptResult\"Z\n\x10\x42lindSignRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x17\n\x0f\x62linded_message\x18\x03 \x01(\x0c\x12\x0b\n\x03kid\x18\x08 \x01(\t\"A\n\x11\x42lindSignResponse\x12\x17\n\x0f\x62lind_signature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"b\n\x0f\x42lindSignResult\x12\x17\n\x0f\x62lind_signature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.Error\"H\n\x15\x42\x61tchBlindSignRequest\x12/\n\x08requests\x18\x01 \x03(\x0b\x32\x1d.stampede.v1.BlindSignRequest\"G\n\x16\x42\x61tchBlindSignResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.stampede.v1.BlindSignResult\"\xa0\x01\n\nKeyVersion\x12\x0f\n\x07version\x18\x01 \x01(\r\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.stampede.v1.KeyState\x12\x14\n\x0cmodulus_bits\x18\x03 \x01(\r\x12\x12\n\npublic_key\x18\x04 \x01(\x0c\x12\x0b\n\x03jwk\x18\x05 \x01(\t\x12\x0b\n\x03kid\x18\x06 \x01(\t\x12\x17\n\x0fmax_queue_items\x18\x07 \x01(\r\"\xc9\x01\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x07purpose\x18\x02 \x01(\x0e\x32\x14.stampede.v1.Purpose\x12\x17\n\x0fprimary_version\x18\x03 \x01(\r\x12)\n\x08versions\x18\x04 \x03(\x0b\x32\x17.stampede.v1.KeyVersion\x12&\n\x08paddings\x18\x05 \x03(\x0e\x32\x14.stampede.v1.Padding\x12!\n\x06hashes\x18\x06 \x03(\x0e\x32\x11.stampede.v1.Hash\"\x1c\n\rGetKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\"/\n\x0eGetKeyResponse\x12\x1d\n\x03key\x18\x01 \x01(\x0b\x32\x10.stampede.v1.Key\"8\n\x0fListKeysRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"K\n\x10ListKeysResponse\x12\x1e\n\x04keys\x18\x01 \x03(\x0b\x32\x10.stampede.v1.Key\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x16\n\x14GetServerInfoRequest\">\n\nEngineInfo\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x12\n\narithmetic\x18\x03 \x01(\t\"\x89\x01\n\x06Limits\x12\x17\n\x0fmax_batch_items\x18\x01 \x01(\r\x12\x19\n\x11max_request_bytes\x18\x02 \x01(\r\x12\x17\n\x0fmax_reply_bytes\x18\x03 \x01(\r\x12\x19\n\x11max_message_bytes\x18\x04 \x01(\r\x12\x17\n\x0fmax_queue_items\x18\x05 \x01(\r\"w\n\x15GetServerInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12(\n\x07\x65ngines\x18\x02 \x03(\x0b\x32\x17.stampede.v1.EngineInfo\x12#\n\x06limits\x18\x03 \x01(\x0b\x32\x13.stampede.v1.Limits*\\\n\x07Padding\x12\x17\n\x13PADDING_UNSPECIFIED\x10\x00\x12\x15\n\x11PADDING_PKCS1_V15\x10\x01\x12\x0f\n\x0bPADDING_PSS\x10\x02\x12\x10\n\x0cPADDING_OAEP\x10\x03*o\n\x04Hash\x12\x14\n\x10HASH_UNSPECIFIED\x10\x00\x12\r\n\tHASH_SHA1\x10\x01\x12\x0f\n\x0bHASH_SHA224\x10\x02\x12\x0f\n\x0bHASH_SHA256\x10\x03\x12\x0f\n\x0bHASH_SHA384\x10\x04\x12\x0f\n\x0bHASH_SHA512\x10\x05*a\n\x07Purpose\x12\x17\n\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x10\n\x0cPURPOSE_SIGN\x10\x01\x12\x13\n\x0fPURPOSE_DECRYPT\x10\x02\x12\x16\n\x12PURPOSE_BLIND_SIGN\x10\x03*T\n\x08KeyState\x12\x19\n\x15KEY_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11KEY_STATE_ENABLED\x10\x01\x12\x16\n\x12KEY_STATE_DISABLED\x10\x02\x32\xbe\x05\n\rSignerService\x12;\n\x04Sign\x12\x18.stampede.v1.SignRequest\x1a\x19.stampede.v1.SignResponse\x12\x44\n\x07\x44\x65\x63rypt\x12\x1b.stampede.v1.DecryptRequest\x1a\x1c.stampede.v1.DecryptResponse\x12J\n\tBlindSign\x12\x1d.stampede.v1.BlindSignRequest\x1a\x1e.stampede.v1.BlindSignResponse\x12J\n\tBatchSign\x12\x1d.stampede.v1.BatchSignRequest\x1a\x1e.stampede.v1.BatchSignResponse\x12S\n\x0c\x42\x61tchDecrypt\x12 .stampede.v1.BatchDecryptRequest\x1a!.stampede.v1.BatchDecryptResponse\x12Y\n\x0e\x42\x61tchBlindSign\x12\".stampede.v1.BatchBlindSignRequest\x1a#.stampede.v1.BatchBlindSignResponse\x12\x41\n\x06GetKey\x12\x1a.stampede.v1.GetKeyRequest\x1a\x1b.stampede.v1.GetKeyResponse\x12G\n\x08ListKeys\x12\x1c.stampede.v1.ListKeysRequest\x1a\x1d.stampede.v1.ListKeysResponse\x12V\n\rGetServerInfo\x12!.stampede.v1.GetServerInfoRequest\x1a\".stampede.v1.GetServerInfoResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18stampede/v1/signer.proto\x12\x0bstampede.v1\"6\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07message\x18\x03 \x01(\t\"\xdc\x01\n\x0bSignRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12%\n\x07padding\x18\x03 \x01(\x0e\x32\x14.stampede.v1.Padding\x12\x1f\n\x04hash\x18\x04 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\x10\n\x06\x64igest\x18\x05 \x01(\x0cH\x00\x12\x11\n\x07message\x18\x06 \x01(\x0cH\x00\x12\x18\n\x0bsalt_length\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\x0b\n\x03kid\x18\x08 \x01(\tB\x07\n\x05inputB\x0e\n\x0c_salt_length\"6\n\x0cSignResponse\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"W\n\nSignResult\x12\x11\n\tsignature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.Error\">\n\x10\x42\x61tchSignRequest\x12*\n\x08requests\x18\x01 \x03(\x0b\x32\x18.stampede.v1.SignRequest\"=\n\x11\x42\x61tchSignResponse\x12(\n\x07results\x18\x01 \x03(\x0b\x32\x17.stampede.v1.SignResult\"\xd0\x01\n\x0e\x44\x65\x63ryptRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12%\n\x07padding\x18\x03 \x01(\x0e\x32\x14.stampede.v1.Padding\x12\x1f\n\x04hash\x18\x04 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\x12\n\nciphertext\x18\x05 \x01(\x0c\x12$\n\tmgf1_hash\x18\x06 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\r\n\x05label\x18\x07 \x01(\x0c\x12\x0b\n\x03kid\x18\x08 \x01(\t\"9\n\x0f\x44\x65\x63ryptResponse\x12\x11\n\tplaintext\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"Z\n\rDecryptResult\x12\x11\n\tplaintext\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.Error\"D\n\x13\x42\x61tchDecryptRequest\x12-\n\x08requests\x18\x01 \x03(\x0b\x32\x1b.stampede.v1.DecryptRequest\"C\n\x14\x42\x61tchDecryptResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.stampede.v1.DecryptResult\"Z\n\x10\x42lindSignRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12\x17\n\x0f\x62linded_message\x18\x03 \x01(\x0c\x12\x0b\n\x03kid\x18\x08 \x01(\t\"A\n\x11\x42lindSignResponse\x12\x17\n\x0f\x62lind_signature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"b\n\x0f\x42lindSignResult\x12\x17\n\x0f\x62lind_signature\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.Error\"H\n\x15\x42\x61tchBlindSignRequest\x12/\n\x08requests\x18\x01 \x03(\x0b\x32\x1d.stampede.v1.BlindSignRequest\"G\n\x16\x42\x61tchBlindSignResponse\x12-\n\x07results\x18\x01 \x03(\x0b\x32\x1c.stampede.v1.BlindSignResult\"\xea\x01\n\rVerifyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12%\n\x07padding\x18\x03 \x01(\x0e\x32\x14.stampede.v1.Padding\x12\x1f\n\x04hash\x18\x04 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\x10\n\x06\x64igest\x18\x05 \x01(\x0cH\x00\x12\x11\n\x07message\x18\x06 \x01(\x0cH\x00\x12\x18\n\x0bsalt_length\x18\x07 \x01(\rH\x01\x88\x01\x01\x12\x11\n\tsignature\x18\t \x01(\x0c\x42\x07\n\x05inputB\x0e\n\x0c_salt_lengthJ\x04\x08\x08\x10\t\"+\n\x0eVerifyResponse\x12\x13\n\x0bkey_version\x18\x02 \x01(\rJ\x04\x08\x01\x10\x02\"L\n\x0cVerifyResult\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.ErrorJ\x04\x08\x01\x10\x02\"B\n\x12\x42\x61tchVerifyRequest\x12,\n\x08requests\x18\x01 \x03(\x0b\x32\x1a.stampede.v1.VerifyRequest\"A\n\x13\x42\x61tchVerifyResponse\x12*\n\x07results\x18\x01 \x03(\x0b\x32\x19.stampede.v1.VerifyResult\"\xcf\x01\n\x0e\x45ncryptRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12%\n\x07padding\x18\x03 \x01(\x0e\x32\x14.stampede.v1.Padding\x12\x1f\n\x04hash\x18\x04 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\x11\n\tplaintext\x18\x05 \x01(\x0c\x12$\n\tmgf1_hash\x18\x06 \x01(\x0e\x32\x11.stampede.v1.Hash\x12\r\n\x05label\x18\x07 \x01(\x0c\x12\x0b\n\x03kid\x18\x08 \x01(\t\":\n\x0f\x45ncryptResponse\x12\x12\n\nciphertext\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\"[\n\rEncryptResult\x12\x12\n\nciphertext\x18\x01 \x01(\x0c\x12\x13\n\x0bkey_version\x18\x02 \x01(\r\x12!\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x12.stampede.v1.Error\"D\n\x13\x42\x61tchEncryptRequest\x12-\n\x08requests\x18\x01 \x03(\x0b\x32\x1b.stampede.v1.EncryptRequest\"C\n\x14\x42\x61tchEncryptResponse\x12+\n\x07results\x18\x01 \x03(\x0b\x32\x1a.stampede.v1.EncryptResult\"\xa0\x01\n\nKeyVersion\x12\x0f\n\x07version\x18\x01 \x01(\r\x12$\n\x05state\x18\x02 \x01(\x0e\x32\x15.stampede.v1.KeyState\x12\x14\n\x0cmodulus_bits\x18\x03 \x01(\r\x12\x12\n\npublic_key\x18\x04 \x01(\x0c\x12\x0b\n\x03jwk\x18\x05 \x01(\t\x12\x0b\n\x03kid\x18\x06 \x01(\t\x12\x17\n\x0fmax_queue_items\x18\x07 \x01(\r\"\xc9\x01\n\x03Key\x12\x0c\n\x04name\x18\x01 \x01(\t\x12%\n\x07purpose\x18\x02 \x01(\x0e\x32\x14.stampede.v1.Purpose\x12\x17\n\x0fprimary_version\x18\x03 \x01(\r\x12)\n\x08versions\x18\x04 \x03(\x0b\x32\x17.stampede.v1.KeyVersion\x12&\n\x08paddings\x18\x05 \x03(\x0e\x32\x14.stampede.v1.Padding\x12!\n\x06hashes\x18\x06 \x03(\x0e\x32\x11.stampede.v1.Hash\"\x1c\n\rGetKeyRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\"/\n\x0eGetKeyResponse\x12\x1d\n\x03key\x18\x01 \x01(\x0b\x32\x10.stampede.v1.Key\"8\n\x0fListKeysRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"K\n\x10ListKeysResponse\x12\x1e\n\x04keys\x18\x01 \x03(\x0b\x32\x10.stampede.v1.Key\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x16\n\x14GetServerInfoRequest\">\n\nEngineInfo\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x02 \x01(\t\x12\x12\n\narithmetic\x18\x03 \x01(\t\"\x89\x01\n\x06Limits\x12\x17\n\x0fmax_batch_items\x18\x01 \x01(\r\x12\x19\n\x11max_request_bytes\x18\x02 \x01(\r\x12\x17\n\x0fmax_reply_bytes\x18\x03 \x01(\r\x12\x19\n\x11max_message_bytes\x18\x04 \x01(\r\x12\x17\n\x0fmax_queue_items\x18\x05 \x01(\r\"w\n\x15GetServerInfoResponse\x12\x0f\n\x07version\x18\x01 \x01(\t\x12(\n\x07\x65ngines\x18\x02 \x03(\x0b\x32\x17.stampede.v1.EngineInfo\x12#\n\x06limits\x18\x03 \x01(\x0b\x32\x13.stampede.v1.Limits*\\\n\x07Padding\x12\x17\n\x13PADDING_UNSPECIFIED\x10\x00\x12\x15\n\x11PADDING_PKCS1_V15\x10\x01\x12\x0f\n\x0bPADDING_PSS\x10\x02\x12\x10\n\x0cPADDING_OAEP\x10\x03*o\n\x04Hash\x12\x14\n\x10HASH_UNSPECIFIED\x10\x00\x12\r\n\tHASH_SHA1\x10\x01\x12\x0f\n\x0bHASH_SHA224\x10\x02\x12\x0f\n\x0bHASH_SHA256\x10\x03\x12\x0f\n\x0bHASH_SHA384\x10\x04\x12\x0f\n\x0bHASH_SHA512\x10\x05*a\n\x07Purpose\x12\x17\n\x13PURPOSE_UNSPECIFIED\x10\x00\x12\x10\n\x0cPURPOSE_SIGN\x10\x01\x12\x13\n\x0fPURPOSE_DECRYPT\x10\x02\x12\x16\n\x12PURPOSE_BLIND_SIGN\x10\x03*T\n\x08KeyState\x12\x19\n\x15KEY_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11KEY_STATE_ENABLED\x10\x01\x12\x16\n\x12KEY_STATE_DISABLED\x10\x02\x32\xee\x07\n\rSignerService\x12;\n\x04Sign\x12\x18.stampede.v1.SignRequest\x1a\x19.stampede.v1.SignResponse\x12\x44\n\x07\x44\x65\x63rypt\x12\x1b.stampede.v1.DecryptRequest\x1a\x1c.stampede.v1.DecryptResponse\x12J\n\tBlindSign\x12\x1d.stampede.v1.BlindSignRequest\x1a\x1e.stampede.v1.BlindSignResponse\x12J\n\tBatchSign\x12\x1d.stampede.v1.BatchSignRequest\x1a\x1e.stampede.v1.BatchSignResponse\x12S\n\x0c\x42\x61tchDecrypt\x12 .stampede.v1.BatchDecryptRequest\x1a!.stampede.v1.BatchDecryptResponse\x12Y\n\x0e\x42\x61tchBlindSign\x12\".stampede.v1.BatchBlindSignRequest\x1a#.stampede.v1.BatchBlindSignResponse\x12\x41\n\x06Verify\x12\x1a.stampede.v1.VerifyRequest\x1a\x1b.stampede.v1.VerifyResponse\x12\x44\n\x07\x45ncrypt\x12\x1b.stampede.v1.EncryptRequest\x1a\x1c.stampede.v1.EncryptResponse\x12P\n\x0b\x42\x61tchVerify\x12\x1f.stampede.v1.BatchVerifyRequest\x1a .stampede.v1.BatchVerifyResponse\x12S\n\x0c\x42\x61tchEncrypt\x12 .stampede.v1.BatchEncryptRequest\x1a!.stampede.v1.BatchEncryptResponse\x12\x41\n\x06GetKey\x12\x1a.stampede.v1.GetKeyRequest\x1a\x1b.stampede.v1.GetKeyResponse\x12G\n\x08ListKeys\x12\x1c.stampede.v1.ListKeysRequest\x1a\x1d.stampede.v1.ListKeysResponse\x12V\n\rGetServerInfo\x12!.stampede.v1.GetServerInfoRequest\x1a\".stampede.v1.GetServerInfoResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'stampede.v1.signer_pb2', _globals)
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
-  _globals['_PADDING']._serialized_start=2429
-  _globals['_PADDING']._serialized_end=2521
-  _globals['_HASH']._serialized_start=2523
-  _globals['_HASH']._serialized_end=2634
-  _globals['_PURPOSE']._serialized_start=2636
-  _globals['_PURPOSE']._serialized_end=2733
-  _globals['_KEYSTATE']._serialized_start=2735
-  _globals['_KEYSTATE']._serialized_end=2819
+  _globals['_PADDING']._serialized_start=3426
+  _globals['_PADDING']._serialized_end=3518
+  _globals['_HASH']._serialized_start=3520
+  _globals['_HASH']._serialized_end=3631
+  _globals['_PURPOSE']._serialized_start=3633
+  _globals['_PURPOSE']._serialized_end=3730
+  _globals['_KEYSTATE']._serialized_start=3732
+  _globals['_KEYSTATE']._serialized_end=3816
   _globals['_ERROR']._serialized_start=41
   _globals['_ERROR']._serialized_end=95
   _globals['_SIGNREQUEST']._serialized_start=98
@@ -63,26 +63,46 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_BATCHBLINDSIGNREQUEST']._serialized_end=1424
   _globals['_BATCHBLINDSIGNRESPONSE']._serialized_start=1426
   _globals['_BATCHBLINDSIGNRESPONSE']._serialized_end=1497
-  _globals['_KEYVERSION']._serialized_start=1500
-  _globals['_KEYVERSION']._serialized_end=1660
-  _globals['_KEY']._serialized_start=1663
-  _globals['_KEY']._serialized_end=1864
-  _globals['_GETKEYREQUEST']._serialized_start=1866
-  _globals['_GETKEYREQUEST']._serialized_end=1894
-  _globals['_GETKEYRESPONSE']._serialized_start=1896
-  _globals['_GETKEYRESPONSE']._serialized_end=1943
-  _globals['_LISTKEYSREQUEST']._serialized_start=1945
-  _globals['_LISTKEYSREQUEST']._serialized_end=2001
-  _globals['_LISTKEYSRESPONSE']._serialized_start=2003
-  _globals['_LISTKEYSRESPONSE']._serialized_end=2078
-  _globals['_GETSERVERINFOREQUEST']._serialized_start=2080
-  _globals['_GETSERVERINFOREQUEST']._serialized_end=2102
-  _globals['_ENGINEINFO']._serialized_start=2104
-  _globals['_ENGINEINFO']._serialized_end=2166
-  _globals['_LIMITS']._serialized_start=2169
-  _globals['_LIMITS']._serialized_end=2306
-  _globals['_GETSERVERINFORESPONSE']._serialized_start=2308
-  _globals['_GETSERVERINFORESPONSE']._serialized_end=2427
-  _globals['_SIGNERSERVICE']._serialized_start=2822
-  _globals['_SIGNERSERVICE']._serialized_end=3524
+  _globals['_VERIFYREQUEST']._serialized_start=1500
+  _globals['_VERIFYREQUEST']._serialized_end=1734
+  _globals['_VERIFYRESPONSE']._serialized_start=1736
+  _globals['_VERIFYRESPONSE']._serialized_end=1779
+  _globals['_VERIFYRESULT']._serialized_start=1781
+  _globals['_VERIFYRESULT']._serialized_end=1857
+  _globals['_BATCHVERIFYREQUEST']._serialized_start=1859
+  _globals['_BATCHVERIFYREQUEST']._serialized_end=1925
+  _globals['_BATCHVERIFYRESPONSE']._serialized_start=1927
+  _globals['_BATCHVERIFYRESPONSE']._serialized_end=1992
+  _globals['_ENCRYPTREQUEST']._serialized_start=1995
+  _globals['_ENCRYPTREQUEST']._serialized_end=2202
+  _globals['_ENCRYPTRESPONSE']._serialized_start=2204
+  _globals['_ENCRYPTRESPONSE']._serialized_end=2262
+  _globals['_ENCRYPTRESULT']._serialized_start=2264
+  _globals['_ENCRYPTRESULT']._serialized_end=2355
+  _globals['_BATCHENCRYPTREQUEST']._serialized_start=2357
+  _globals['_BATCHENCRYPTREQUEST']._serialized_end=2425
+  _globals['_BATCHENCRYPTRESPONSE']._serialized_start=2427
+  _globals['_BATCHENCRYPTRESPONSE']._serialized_end=2494
+  _globals['_KEYVERSION']._serialized_start=2497
+  _globals['_KEYVERSION']._serialized_end=2657
+  _globals['_KEY']._serialized_start=2660
+  _globals['_KEY']._serialized_end=2861
+  _globals['_GETKEYREQUEST']._serialized_start=2863
+  _globals['_GETKEYREQUEST']._serialized_end=2891
+  _globals['_GETKEYRESPONSE']._serialized_start=2893
+  _globals['_GETKEYRESPONSE']._serialized_end=2940
+  _globals['_LISTKEYSREQUEST']._serialized_start=2942
+  _globals['_LISTKEYSREQUEST']._serialized_end=2998
+  _globals['_LISTKEYSRESPONSE']._serialized_start=3000
+  _globals['_LISTKEYSRESPONSE']._serialized_end=3075
+  _globals['_GETSERVERINFOREQUEST']._serialized_start=3077
+  _globals['_GETSERVERINFOREQUEST']._serialized_end=3099
+  _globals['_ENGINEINFO']._serialized_start=3101
+  _globals['_ENGINEINFO']._serialized_end=3163
+  _globals['_LIMITS']._serialized_start=3166
+  _globals['_LIMITS']._serialized_end=3303
+  _globals['_GETSERVERINFORESPONSE']._serialized_start=3305
+  _globals['_GETSERVERINFORESPONSE']._serialized_end=3424
+  _globals['_SIGNERSERVICE']._serialized_start=3819
+  _globals['_SIGNERSERVICE']._serialized_end=4825
 # @@protoc_insertion_point(module_scope)

@@ -204,6 +204,102 @@ class BatchBlindSignResponse(_message.Message):
     results: _containers.RepeatedCompositeFieldContainer[BlindSignResult]
     def __init__(self, results: _Optional[_Iterable[_Union[BlindSignResult, _Mapping]]] = ...) -> None: ...
 
+class VerifyRequest(_message.Message):
+    __slots__ = ("key", "key_version", "padding", "hash", "digest", "message", "salt_length", "signature")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    HASH_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    SALT_LENGTH_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    key_version: int
+    padding: Padding
+    hash: Hash
+    digest: bytes
+    message: bytes
+    salt_length: int
+    signature: bytes
+    def __init__(self, key: _Optional[str] = ..., key_version: _Optional[int] = ..., padding: _Optional[_Union[Padding, str]] = ..., hash: _Optional[_Union[Hash, str]] = ..., digest: _Optional[bytes] = ..., message: _Optional[bytes] = ..., salt_length: _Optional[int] = ..., signature: _Optional[bytes] = ...) -> None: ...
+
+class VerifyResponse(_message.Message):
+    __slots__ = ("key_version",)
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    key_version: int
+    def __init__(self, key_version: _Optional[int] = ...) -> None: ...
+
+class VerifyResult(_message.Message):
+    __slots__ = ("key_version", "error")
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    key_version: int
+    error: Error
+    def __init__(self, key_version: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+
+class BatchVerifyRequest(_message.Message):
+    __slots__ = ("requests",)
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    requests: _containers.RepeatedCompositeFieldContainer[VerifyRequest]
+    def __init__(self, requests: _Optional[_Iterable[_Union[VerifyRequest, _Mapping]]] = ...) -> None: ...
+
+class BatchVerifyResponse(_message.Message):
+    __slots__ = ("results",)
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[VerifyResult]
+    def __init__(self, results: _Optional[_Iterable[_Union[VerifyResult, _Mapping]]] = ...) -> None: ...
+
+class EncryptRequest(_message.Message):
+    __slots__ = ("key", "key_version", "padding", "hash", "plaintext", "mgf1_hash", "label", "kid")
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    PADDING_FIELD_NUMBER: _ClassVar[int]
+    HASH_FIELD_NUMBER: _ClassVar[int]
+    PLAINTEXT_FIELD_NUMBER: _ClassVar[int]
+    MGF1_HASH_FIELD_NUMBER: _ClassVar[int]
+    LABEL_FIELD_NUMBER: _ClassVar[int]
+    KID_FIELD_NUMBER: _ClassVar[int]
+    key: str
+    key_version: int
+    padding: Padding
+    hash: Hash
+    plaintext: bytes
+    mgf1_hash: Hash
+    label: bytes
+    kid: str
+    def __init__(self, key: _Optional[str] = ..., key_version: _Optional[int] = ..., padding: _Optional[_Union[Padding, str]] = ..., hash: _Optional[_Union[Hash, str]] = ..., plaintext: _Optional[bytes] = ..., mgf1_hash: _Optional[_Union[Hash, str]] = ..., label: _Optional[bytes] = ..., kid: _Optional[str] = ...) -> None: ...
+
+class EncryptResponse(_message.Message):
+    __slots__ = ("ciphertext", "key_version")
+    CIPHERTEXT_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    ciphertext: bytes
+    key_version: int
+    def __init__(self, ciphertext: _Optional[bytes] = ..., key_version: _Optional[int] = ...) -> None: ...
+
+class EncryptResult(_message.Message):
+    __slots__ = ("ciphertext", "key_version", "error")
+    CIPHERTEXT_FIELD_NUMBER: _ClassVar[int]
+    KEY_VERSION_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    ciphertext: bytes
+    key_version: int
+    error: Error
+    def __init__(self, ciphertext: _Optional[bytes] = ..., key_version: _Optional[int] = ..., error: _Optional[_Union[Error, _Mapping]] = ...) -> None: ...
+
+class BatchEncryptRequest(_message.Message):
+    __slots__ = ("requests",)
+    REQUESTS_FIELD_NUMBER: _ClassVar[int]
+    requests: _containers.RepeatedCompositeFieldContainer[EncryptRequest]
+    def __init__(self, requests: _Optional[_Iterable[_Union[EncryptRequest, _Mapping]]] = ...) -> None: ...
+
+class BatchEncryptResponse(_message.Message):
+    __slots__ = ("results",)
+    RESULTS_FIELD_NUMBER: _ClassVar[int]
+    results: _containers.RepeatedCompositeFieldContainer[EncryptResult]
+    def __init__(self, results: _Optional[_Iterable[_Union[EncryptResult, _Mapping]]] = ...) -> None: ...
+
 class KeyVersion(_message.Message):
     __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items")
     VERSION_FIELD_NUMBER: _ClassVar[int]
