@@ -62,13 +62,14 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No replica answers.}
 
-  - name: refusals of 2% and of 0.5%
+  - name: refusals of 2% and of 0.5% over both ports, and invalid signatures are none
     interval: 30s
     input_series:
-      - {series: 'stampede_requests_total{instance="a",method="Sign",code="OK"}', values: 0+980x20}
-      - {series: 'stampede_requests_total{instance="a",method="Sign",code="RESOURCE_EXHAUSTED"}', values: 0+20x20}
-      - {series: 'stampede_requests_total{instance="b",method="Sign",code="OK"}', values: 0+995x20}
-      - {series: 'stampede_requests_total{instance="b",method="Sign",code="RESOURCE_EXHAUSTED"}', values: 0+5x20}
+      - {series: 'stampede_requests_total{instance="a",protocol="grpc",method="Sign",code="OK"}', values: 0+980x20}
+      - {series: 'stampede_requests_total{instance="a",protocol="vault",method="Sign",code="RESOURCE_EXHAUSTED"}', values: 0+20x20}
+      - {series: 'stampede_requests_total{instance="b",protocol="grpc",method="Sign",code="OK"}', values: 0+495x20}
+      - {series: 'stampede_requests_total{instance="b",protocol="vault",method="Verify",code="INVALID_ARGUMENT"}', values: 0+500x20}
+      - {series: 'stampede_requests_total{instance="b",protocol="vault",method="Sign",code="RESOURCE_EXHAUSTED"}', values: 0+5x20}
     alert_rule_test:
       - {alertname: StampedeRefusingCalls, eval_time: 4m}
       - alertname: StampedeRefusingCalls
@@ -77,18 +78,21 @@ tests:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: a refuses over 1% of calls for lack of room.}
 
-  - name: 2% and 0.5% of operations are slow, and listing keys does not count
+  - name: 2% and 0.5% of operations are slow, and neither listing keys nor verifying counts
     interval: 1m
     input_series:
-      - {series: 'stampede_request_duration_seconds_bucket{instance="a",method="BatchSign",le="0.1"}', values: 0+980x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="a",method="BatchSign",le="0.25"}', values: 0+1000x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="a",method="BatchSign",le="+Inf"}', values: 0+1000x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="b",method="Decrypt",le="0.1"}', values: 0+995x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="b",method="Decrypt",le="0.25"}', values: 0+1000x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="b",method="Decrypt",le="+Inf"}', values: 0+1000x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="b",method="ListKeys",le="0.1"}', values: 0x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="b",method="ListKeys",le="0.25"}', values: 0+1000x15}
-      - {series: 'stampede_request_duration_seconds_bucket{instance="b",method="ListKeys",le="+Inf"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="a",protocol="grpc",method="BatchSign",le="0.1"}', values: 0+980x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="a",protocol="grpc",method="BatchSign",le="0.25"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="a",protocol="grpc",method="BatchSign",le="+Inf"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="vault",method="Decrypt",le="0.1"}', values: 0+995x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="vault",method="Decrypt",le="0.25"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="vault",method="Decrypt",le="+Inf"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="grpc",method="ListKeys",le="0.1"}', values: 0x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="grpc",method="ListKeys",le="0.25"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="grpc",method="ListKeys",le="+Inf"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="grpc",method="BatchVerify",le="0.1"}', values: 0x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="grpc",method="BatchVerify",le="0.25"}', values: 0+1000x15}
+      - {series: 'stampede_request_duration_seconds_bucket{instance="b",protocol="grpc",method="BatchVerify",le="+Inf"}', values: 0+1000x15}
     alert_rule_test:
       - {alertname: StampedeSlowCalls, eval_time: 9m}
       - alertname: StampedeSlowCalls

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import pytest
+import transit
 import yaml
 from support import (
     ALERTS,
@@ -70,14 +71,16 @@ def write_configuration(path, target):
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory, server_program, client):
-    """A server that has had load and a failed call, all of which Prometheus has seen."""
+    """A server that has had load and failed calls on both ports, which Prometheus has seen."""
     folder = tmp_path_factory.mktemp("monitoring")
     keys = folder / "keys"
     run(client, "keygen", "jwt", "--keys", keys)
     run(client, "keygen", "wrap", "--keys", keys, "--purpose=decrypt")
     certificate, key = make_certificate(folder, "tls", "IP:127.0.0.1")
     flags = (f"--keys={keys}", "--engine=cpu", f"--tls-cert={certificate}", f"--tls-key={key}")
-    with Daemon(server_program, *ANY_LOOPBACK_PORTS, *flags) as server:
+    with Daemon(
+        server_program, *ANY_LOOPBACK_PORTS, "--vault-listen=127.0.0.1:0", *flags
+    ) as server:
         grpc, http = serving_addresses(server)
         write_configuration(folder / "prometheus.yml", http)
         address = f"127.0.0.1:{free_ports(1)[0]}"
@@ -95,6 +98,10 @@ def stack(tmp_path_factory, server_program, client):
                 run(client, "load", *connect, *load, f"--operation={operation}")
             for command in ("sign", "keys"):  # One fails an item, and the other a whole call.
                 assert attempt(client, command, "absent", *connect, input="").returncode == 1
+            vault = transit.Caller(re.search(r"Transit API on (\S+)", server.log())[1], certificate)
+            signature = vault.data("sign/jwt", input="aGk=")["signature"]
+            assert vault.data("verify/jwt", input="aGk=", signature=signature)["valid"]
+            assert vault.call("keys/absent")[0] == 404
             await_fresh_scrape()
             yield SimpleNamespace(prometheus=address, http=http, keys=keys, server=server)
 
@@ -124,6 +131,13 @@ def test_panel_has_data(stack, title):
     for query in PANELS[title]:
         values = values_of(stack.prometheus, fill_in(query))
         assert any(value >= 0 if title in MAY_BE_ZERO else value > 0 for value in values), query
+
+
+@pytest.mark.parametrize("title", ["Calls a second", "Errors", "Call latency"])
+def test_panel_tells_the_protocols_apart(stack, title):
+    lines = ask(stack.prometheus, "query", query=fill_in(PANELS[title][-1]))["result"]
+    drawn = {each["metric"]["protocol"] for each in lines if float(each["value"][1]) > 0}
+    assert drawn == {"grpc", "vault"}
 
 
 def test_replica_menu_lists_the_server(stack):

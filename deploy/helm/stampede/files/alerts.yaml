@@ -38,16 +38,17 @@ groups:
 
       - alert: StampedeRefusingCalls
         expr: >-
-          sum without (method, code) (rate(stampede_requests_total{code="RESOURCE_EXHAUSTED"}[2m]))
-          / sum without (method, code) (rate(stampede_requests_total[2m])) > 0.01
+          sum without (protocol, method, code) (rate(stampede_requests_total{code="RESOURCE_EXHAUSTED"}[2m]))
+          / sum without (protocol, method, code) (rate(stampede_requests_total[2m])) > 0.01
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} refuses over 1% of calls for lack of room."
 
+      # Verifying and encrypting give way to other work, so they may be slow.
       - alert: StampedeSlowCalls
         expr: >-
-          histogram_quantile(0.99, sum without (method)
+          histogram_quantile(0.99, sum without (protocol, method)
           (rate(stampede_request_duration_seconds_bucket{method=~".*(Sign|Decrypt)"}[5m]))) > 0.1
         for: 10m
         labels: {severity: warning}
