@@ -47,4 +47,12 @@ Bio NewReadingBio(ByteView bytes) {
   return Bio(ABSL_DIE_IF_NULL(BIO_new_mem_buf(data, static_cast<int>(bytes.size()))));
 }
 
+Bio NewWritingBio() { return Bio(ABSL_DIE_IF_NULL(BIO_new(BIO_s_mem()))); }
+
+std::string_view Written(const Bio& bio) {
+  char* text = nullptr;
+  const size_t size = BIO_get_mem_data(bio.get(), &text);
+  return {text, size};
+}
+
 }  // namespace stampede

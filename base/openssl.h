@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "base/secret_bytes.h"
 
@@ -41,5 +42,9 @@ SecretBytes ToSecretBytes(const BIGNUM* number);
 
 // Reads `bytes`, which outlive it.
 Bio NewReadingBio(ByteView bytes);
+// Gathers what is written to it, in memory that is not wiped.
+Bio NewWritingBio();
+// What a BIO in memory holds, until the next write.
+std::string_view Written(const Bio& bio);
 
 }  // namespace stampede

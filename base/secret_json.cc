@@ -23,11 +23,14 @@ class WipingResource final : public boost::container::pmr::memory_resource {
 };
 
 [[gnu::noinline]] json::value ParseOnStack(std::string_view text) {
-  const json::storage_ptr memory = json::make_shared_resource<WipingResource>();
+  static WipingResource& wiping = *new WipingResource;
+  // A tree mostly takes under four times its text, and so one allocation.
+  const json::storage_ptr memory =
+      json::make_shared_resource<json::monotonic_resource>(4 * text.size(), &wiping);
   json::parse_options options;
   options.allow_comments = true;
   options.allow_trailing_commas = true;
-  json::parser parser(memory, options);
+  json::parser parser(&wiping, options);
   parser.reset(memory);
   boost::system::error_code error;
   parser.write(text.data(), text.size(), error);
@@ -43,7 +46,8 @@ class WipingResource final : public boost::container::pmr::memory_resource {
 
 json::value ParseSecretJson(std::string_view text) {
   json::value value = ParseOnStack(text);
-  WipeStack();  // A string with an escape passes through a buffer there.
+  // A string with an escape passes through a buffer there.
+  if (text.find('\\') != std::string_view::npos) WipeStack();
   return value;
 }
 

@@ -3,9 +3,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
+#include "client/errors.h"
 #include "rsa/hash.h"
 #include "rsa/padding.h"
 #include "rsa/purpose.h"
@@ -33,13 +35,23 @@ inline v1::Purpose ToProto(Purpose purpose) {
   return kValues[static_cast<size_t>(purpose)];
 }
 
+// The one of `all`, such as kAllHashes, that has this number.
+template <class All>
+std::optional<typename All::value_type> FromProto(const All& all, int number) {
+  for (const auto value : all) {
+    if (ToProto(value) == number) return value;
+  }
+  return std::nullopt;
+}
+
 // Version 0 means the primary. The result points into `key`.
 inline absl::StatusOr<const v1::KeyVersion*> FindVersion(const v1::Key& key, uint32_t version) {
   if (version == 0) version = key.primary_version();
   for (const v1::KeyVersion& candidate : key.versions()) {
     if (candidate.version() == version) return &candidate;
   }
-  return absl::NotFoundError(absl::StrCat("key ", key.name(), " has no version ", version));
+  return ErrorWithReason(absl::StatusCode::kNotFound, "VERSION_NOT_FOUND",
+                         absl::StrCat("key ", key.name(), " has no version ", version));
 }
 
 }  // namespace stampede

@@ -157,9 +157,8 @@ SecretBytes ToPem(const PrivateKey& key, const std::optional<PssRestrictions>& p
   CHECK(PEM_write_bio_PKCS8PrivateKey(
       bio.get(), ToEvpKey(key, pss).get(), passphrase ? EVP_aes_256_cbc() : nullptr, phrase,
       passphrase ? static_cast<int>(passphrase->size()) : 0, nullptr, nullptr));
-  char* text = nullptr;
-  const auto size = BIO_get_mem_data(bio.get(), &text);
-  return {text, text + size};
+  const std::string_view text = Written(bio);
+  return {text.begin(), text.end()};
 }
 
 }  // namespace stampede

@@ -37,20 +37,24 @@ Bytes ToSubjectPublicKeyInfo(const PublicKey& key, const std::optional<PssRestri
 }
 
 std::string ToPublicPem(ByteView subject_public_key_info) {
-  const Bio text(BIO_new(BIO_s_mem()));
+  const Bio text = NewWritingBio();
   PEM_write_bio(text.get(), PEM_STRING_PUBLIC, "", subject_public_key_info.data(),
                 subject_public_key_info.size());
-  char* data = nullptr;
-  const size_t size = BIO_get_mem_data(text.get(), &data);
-  return {data, size};
+  return std::string(Written(text));
 }
 
-absl::StatusOr<PublicKey> FromSubjectPublicKeyInfo(ByteView der) {
+absl::StatusOr<PublicKey> FromSubjectPublicKeyInfo(ByteView der,
+                                                   std::optional<PssRestrictions>* pss) {
   const uint8_t* next = der.data();
   const EvpKey key(d2i_PUBKEY(nullptr, &next, std::ssize(der)));
   if (key == nullptr || next != der.data() + der.size()) {
     ERR_clear_error();
     return absl::InvalidArgumentError("not a DER SubjectPublicKeyInfo");
+  }
+  if (pss != nullptr) {
+    const auto restrictions = ToPssRestrictions(key.get());
+    if (!restrictions.ok()) return restrictions.status();
+    *pss = *restrictions;
   }
   return ToPublicKey(key.get());
 }

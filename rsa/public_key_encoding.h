@@ -15,8 +15,9 @@ namespace stampede {
 Bytes ToSubjectPublicKeyInfo(const PublicKey& key,
                              const std::optional<PssRestrictions>& pss = std::nullopt);
 std::string ToPublicPem(ByteView subject_public_key_info);
-// INVALID_ARGUMENT unless `der` holds an RSA key within the limits.
-absl::StatusOr<PublicKey> FromSubjectPublicKeyInfo(ByteView der);
+// INVALID_ARGUMENT unless `der` holds an RSA key within the limits. Sets `pss`, if it is given.
+absl::StatusOr<PublicKey> FromSubjectPublicKeyInfo(ByteView der,
+                                                   std::optional<PssRestrictions>* pss = nullptr);
 
 // A JSON Web Key (RFC 7517) with the members e, kid, kty and n.
 std::string ToJwk(const PublicKey& key);

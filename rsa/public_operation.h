@@ -6,7 +6,6 @@
 #include "base/openssl.h"
 #include "rsa/hash.h"
 #include "rsa/padding.h"
-#include "rsa/pss_restrictions.h"
 #include "rsa/public_key.h"
 #include "rsa/purpose.h"
 
@@ -19,25 +18,24 @@ struct Scheme {
   Purpose operation = Purpose::kSign;
   std::optional<Padding> padding;  // Unset for blind signing.
   std::optional<Hash> hash;        // Set if the padding uses one.
+  std::optional<Hash> mgf1_hash;   // Unset means `hash`.
 };
 
 // The other party to a private operation, done by OpenSSL alone. Thread-compatible.
 class PublicOperation {
  public:
-  // `pss` is the key's.
-  PublicOperation(const PublicKey& key, const Scheme& scheme,
-                  const std::optional<PssRestrictions>& pss = std::nullopt);
+  PublicOperation(const PublicKey& key, const Scheme& scheme);
 
   // For a scheme that signs. Without `salt_length`, PSS may have any. For blind signing, `digest`
   // is the blinded message.
   bool Verify(ByteView digest, ByteView signature, std::optional<size_t> salt_length);
   // For a scheme that decrypts. `plaintext` has at most MaxPlaintextSize bytes.
-  Bytes Encrypt(ByteView plaintext);
+  Bytes Encrypt(ByteView plaintext, ByteView label = {});
 
  private:
   EvpKeyContext context_;
   size_t size_;
-  bool is_pss_;
+  std::optional<Padding> padding_;
 };
 
 // `hash` is OAEP's, or unset for PKCS#1 v1.5.

@@ -99,8 +99,8 @@ TEST_F(LifecycleTest, ProbesAnswerAndMetricsCountItemsButNotTheSelfTest) {
   client->Get<v1::BatchSignResponse>("BatchSign", batch);
   EXPECT_EQ(Metric(R"(operations_total{code="OK",engine="cpu",operation="sign"})"), 4);
   EXPECT_EQ(Metric(R"(operations_total{code="NOT_FOUND",engine="none",operation="sign"})"), 1);
-  EXPECT_EQ(Metric(R"(requests_total{code="OK",method="BatchSign"})"), 1);
-  EXPECT_EQ(Metric(R"(request_duration_seconds_count{method="BatchSign"})"), 1);
+  EXPECT_EQ(Metric(R"(requests_total{code="OK",method="BatchSign",protocol="grpc"})"), 1);
+  EXPECT_EQ(Metric(R"(request_duration_seconds_count{method="BatchSign",protocol="grpc"})"), 1);
   EXPECT_EQ(Metric(R"(batch_size_sum{engine="cpu"})"), 4);
   EXPECT_EQ(Metric("fault_checks_failed_total"), 0);
   EXPECT_EQ(Metric("keys_loaded"), 3);
@@ -179,7 +179,7 @@ TEST_F(LifecycleTest, BatchThatNeverArrivesIsNotCountedAndDoesNotHoldUpTheShutdo
   }
   EXPECT_EQ(client->Call("BatchSign", std::string(8 << 20, 'x')).code, grpc::RESOURCE_EXHAUSTED);
   EXPECT_EQ(client->Call("BatchSign", Repeated(SignRequestFor("jwt"), 2)).code, grpc::OK);
-  EXPECT_EQ(Metric(R"(request_duration_seconds_count{method="BatchSign"})"), 1);
+  EXPECT_EQ(Metric(R"(request_duration_seconds_count{method="BatchSign",protocol="grpc"})"), 1);
   EXPECT_EQ(server->Stop(), 0);
 }
 

@@ -27,7 +27,8 @@ class OverloadTest : public ServerFixture {
  protected:
   // Four at a time, since a share is overshot by the calls that are being read.
   void SendInRounds(UnreadCalls& calls, int count) {
-    constexpr char kAnswered[] = R"(request_duration_seconds_count{method="BatchSign"})";
+    constexpr char kAnswered[] =
+        R"(request_duration_seconds_count{method="BatchSign",protocol="grpc"})";
     const double before = Metric(kAnswered);
     for (int sent = 4; sent <= count; sent += 4) {
       calls.SendMore(4);
@@ -75,7 +76,9 @@ TEST_F(OverloadTest, FullShareRefusesOnTheHeadersCountsExactlyAndSparesOthers) {
   const std::string batch = Repeated(SignRequestFor("jwt"), 4096).SerializeAsString();
   for (int i = 0; i < 500; ++i) ASSERT_THAT(client->Call("BatchSign", batch), refused);
   EXPECT_EQ(Metric(kRefused), 505);
-  EXPECT_EQ(Metric(R"(requests_total{code="RESOURCE_EXHAUSTED",method="BatchSign"})"), 500);
+  EXPECT_EQ(
+      Metric(R"(requests_total{code="RESOURCE_EXHAUSTED",method="BatchSign",protocol="grpc"})"),
+      500);
   EXPECT_EQ(Metric(R"(operations_total{code="RESOURCE_EXHAUSTED",engine="none",operation="sign"})"),
             0);
   EXPECT_EQ(client->Call("GetServerInfo", "").code, grpc::OK);
@@ -94,7 +97,7 @@ TEST_F(OverloadTest, ABurstOfSmallCallsWithinTheShareWaitsAndIsNotRefused) {
   Start({"--max-queue", "5000"});
   const UnreadCalls burst(server->grpc_address(), "/stampede.v1.SignerService/Sign",
                           SignRequestFor("jwt").SerializeAsString(), 2000);
-  AwaitMetric(R"(requests_total{code="OK",method="Sign"})", 2000);
+  AwaitMetric(R"(requests_total{code="OK",method="Sign",protocol="grpc"})", 2000);
 }
 
 // `client` has queued one call of 4,000 RSA-8192 items, which is many times the queue.

@@ -108,11 +108,9 @@ bool Certificate::IsFor(const EVP_PKEY& key) const {
 }
 
 std::string Certificate::Pem() const {
-  const Bio bio(BIO_new(BIO_s_mem()));
+  const Bio bio = NewWritingBio();
   CHECK(PEM_write_bio_X509(bio.get(), x509_.get()));
-  char* data = nullptr;
-  const size_t size = BIO_get_mem_data(bio.get(), &data);
-  return {data, size};
+  return std::string(Written(bio));
 }
 
 std::string Certificate::Fingerprint() const {

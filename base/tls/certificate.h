@@ -18,7 +18,9 @@ class Certificate {
   // Every certificate in `pem`, of which there is at least one, ignoring whatever else it holds.
   // INVALID_ARGUMENT says what it holds instead.
   static absl::StatusOr<std::vector<Certificate>> ParseAll(ByteView pem);
+  explicit Certificate(X509* owned) : x509_(owned) {}
 
+  X509* x509() const { return x509_.get(); }
   absl::Time not_before() const;
   absl::Time not_after() const;
   // Subject alternative names, byte for byte.
@@ -39,8 +41,6 @@ class Certificate {
   std::string Fingerprint() const;
 
  private:
-  explicit Certificate(X509* owned) : x509_(owned) {}
-
   OpenSslPtr<X509, X509_free> x509_;
 };
 

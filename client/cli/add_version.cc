@@ -75,19 +75,22 @@ absl::Status Publish(const NextVersion& next, std::span<const KeyFileContents> f
   return absl::OkStatus();
 }
 
-std::string Report(const NextVersion& next, const PrivateKey& key, std::string_view suspension) {
+std::string Report(const fs::path& file, const PrivateKey& key, Purpose purpose,
+                   std::string_view suspension) {
   const std::string primes =
       key.primes() > 2 ? absl::StrCat(" with ", key.primes(), " primes") : "";
-  std::string report = absl::StrFormat(
-      "Wrote %s: RSA-%d%s, purpose %s, kid %s\n", Printable(next.file.native()),
-      key.public_key().bits(), primes, PurposeName(next.policy.purpose), KeyId(key.public_key()));
+  std::string report = absl::StrFormat("Wrote %s: RSA-%d%s, purpose %s, kid %s\n",
+                                       Printable(file.native()), key.public_key().bits(), primes,
+                                       PurposeName(purpose), KeyId(key.public_key()));
   if (!suspension.empty()) absl::StrAppend(&report, "It is suspended, since ", suspension, "\n");
-  if (next.primary != next.version) {
-    absl::StrAppendFormat(
-        &report, "The primary is still version %d; to promote this one, set `primary: %d` in %s\n",
-        next.primary, next.version, Printable(next.policy_file.native()));
-  }
   return report;
+}
+
+std::string HowToPromote(const NextVersion& next) {
+  if (next.primary == next.version) return "";
+  return absl::StrFormat(
+      "The primary is still version %d; to promote this one, set `primary: %d` in %s\n",
+      next.primary, next.version, Printable(next.policy_file.native()));
 }
 
 // Plans the next version, and runs `add` while no other run changes the folder.
@@ -123,7 +126,9 @@ absl::Status AddVersion(const NewVersionOptions& options,
     if (!suspension.ok()) return suspension.status();
     const KeyFileContents contents = {next.file, FormatKeyFile(*file, next.passphrase)};
     absl::Status status = RunToCompletion([&] { return Publish(next, {&contents, 1}); });
-    return status.ok() ? Print(Report(next, *file->key, *suspension)) : status;
+    if (!status.ok()) return status;
+    return Print(Report(next.file, *file->key, next.policy.purpose, *suspension) +
+                 HowToPromote(next));
   });
 }
 
@@ -148,12 +153,10 @@ absl::Status AddHistory(const NewVersionOptions& options, const KeyHistory& hist
       if (absl::Status status = CheckOnePurpose(options.folder, key->public_key(), purpose);
           !status.ok())
         return status;
-      next.file = fs::path(options.folder) / KeyFileName(options.name, version);
-      next.version = next.primary;
-      files.emplace_back(next.file, FormatKeyFile({.key = key, .marks = {.purpose = purpose}}));
-      report += Report(
-          next, *key,
-          std::ranges::binary_search(history.disabled, version) ? "Vault had archived it" : "");
+      const fs::path file = fs::path(options.folder) / KeyFileName(options.name, version);
+      files.emplace_back(file, FormatKeyFile({.key = key, .marks = {.purpose = purpose}}));
+      const bool archived = std::ranges::binary_search(history.disabled, version);
+      report += Report(file, *key, purpose, archived ? "Vault had archived it" : "");
     }
     absl::Status status = RunToCompletion([&] { return Publish(next, files); });
     return status.ok() ? Print(report) : status;

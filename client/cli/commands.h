@@ -14,7 +14,7 @@
 #include "rsa/padding.h"
 #include "rsa/purpose.h"
 
-// The subcommands that docs/cli.md describes, one file each. They print their own results, and an
+// The subcommands that docs/cli.md describes. They print their own results, and an
 // error's message is for the user. A `key_version` of 0 means the primary.
 
 namespace stampede {
@@ -74,7 +74,12 @@ struct SignOptions {
 };
 absl::Status RunSign(Client& client, const SignOptions& options);
 
-struct DecryptOptions {
+struct VerifyOptions : SignOptions {
+  std::string signature;  // Its file.
+};
+absl::Status RunVerify(Client& client, const VerifyOptions& options);
+
+struct EncryptionOptions {
   std::string key;
   uint32_t key_version = 0;
   std::string input = kStandardStream;
@@ -84,7 +89,8 @@ struct DecryptOptions {
   std::optional<Hash> mgf1_hash;
   std::string label;
 };
-absl::Status RunDecrypt(Client& client, const DecryptOptions& options);
+absl::Status RunEncrypt(Client& client, const EncryptionOptions& options);
+absl::Status RunDecrypt(Client& client, const EncryptionOptions& options);
 
 struct BlindSignOptions {
   std::string key;

@@ -100,17 +100,20 @@ CLI::Option* AddKeyName(CLI::App& command, Target& target, const std::string& he
   return command.add_option("NAME", target, help)->check(fault)->type_name("");
 }
 
-void AddKeyVersion(CLI::App& command, uint32_t& target) {
-  command.add_option("--key-version", target, "The key's version; the primary by default")
+void AddKeyVersion(CLI::App& command, uint32_t& target, const std::string& unset = "the primary") {
+  command.add_option("--key-version", target, "The key's version; " + unset + " by default")
       ->type_name("N");
+}
+
+CLI::Option* AddInput(CLI::App& command, std::string& input, const std::string& help) {
+  return command.add_option("FILE", input, help + "; standard input by default")->type_name("");
 }
 
 CLI::Option* AddFiles(CLI::App& command, std::string& input, const std::string& input_help,
                       std::string& output, const std::string& output_help) {
   command.add_option("-o,--output", output, output_help + "; standard output by default")
       ->type_name("FILE");
-  return command.add_option("FILE", input, input_help + "; standard input by default")
-      ->type_name("");
+  return AddInput(command, input, input_help);
 }
 
 // An unset shell variable in the value's place must not quietly mean no TLS or no token.
@@ -173,8 +176,7 @@ void AddKeygenFlags(CLI::App& command, KeygenOptions& options) {
 
 void AddImportFlags(CLI::App& command, ImportOptions& options) {
   AddNewVersionFlags(command, options);
-  command.add_option("FILE", options.input, "The private key; standard input by default")
-      ->type_name("");
+  AddInput(command, options.input, "The private key");
   AddNonEmpty(command, "--passphrase-file", options.passphrase_file, "FILE",
               "Holds the passphrase that opens it");
 }
@@ -200,26 +202,38 @@ void AddKeysFlags(CLI::App& command, KeysOptions& options) {
   AddKeyVersion(command, options.key_version);
 }
 
-void AddSignFlags(CLI::App& command, SignOptions& options) {
-  AddKeyName(command, options.key, "The signing key")->required();
-  CLI::Option* input =
-      AddFiles(command, options.input, "What to sign", options.output, "The signature's file");
-  AddHex(command, "--digest", options.digest, "Sign this digest instead of a file")
-      ->excludes(input);
-  AddKeyVersion(command, options.key_version);
+void AddSignatureScheme(CLI::App& command, SignOptions& options, CLI::Option* input,
+                        const std::string& unset_salt) {
+  AddHex(command, "--digest", options.digest, "A digest, instead of a file")->excludes(input);
   AddChoice(command, "--padding", options.padding, std::array{Padding::kPkcs1v15, Padding::kPss},
             PaddingName, "The signature scheme")
       ->default_str(PaddingName(options.padding));
   AddChoice(command, "--hash", options.hash, kAllHashes, HashName, "The message's hash")
       ->default_str(HashName(options.hash));
   AddNumber(command, "--salt-length", options.salt_length, 0, 1024,
-            "PSS's salt in bytes; the hash's length by default");
+            "PSS's salt in bytes; " + unset_salt + " by default");
 }
 
-void AddDecryptFlags(CLI::App& command, DecryptOptions& options) {
+void AddSignFlags(CLI::App& command, SignOptions& options) {
+  AddKeyName(command, options.key, "The signing key")->required();
+  CLI::Option* input =
+      AddFiles(command, options.input, "What to sign", options.output, "The signature's file");
+  AddKeyVersion(command, options.key_version);
+  AddSignatureScheme(command, options, input, "the hash's length");
+}
+
+void AddVerifyFlags(CLI::App& command, VerifyOptions& options) {
+  AddKeyName(command, options.key, "The signing key")->required();
+  CLI::Option* input = AddInput(command, options.input, "What was signed");
+  AddNonEmpty(command, "--signature", options.signature, "FILE", "The raw signature")->required();
+  AddKeyVersion(command, options.key_version, "any that is enabled");
+  AddSignatureScheme(command, options, input, "any length");
+}
+
+void AddEncryptionFlags(CLI::App& command, EncryptionOptions& options,
+                        const std::string& input_help, const std::string& output_help) {
   AddKeyName(command, options.key, "The decryption key")->required();
-  AddFiles(command, options.input, "The raw ciphertext", options.output,
-           "The plaintext's file, which gets mode 0600");
+  AddFiles(command, options.input, input_help, options.output, output_help);
   AddKeyVersion(command, options.key_version);
   AddChoice(command, "--padding", options.padding, std::array{Padding::kOaep, Padding::kPkcs1v15},
             PaddingName, "The encryption scheme")
@@ -278,7 +292,8 @@ int Main(int argc, char** argv) {
   ImportOptions imported;
   KeysOptions keys;
   SignOptions sign;
-  DecryptOptions decrypt;
+  VerifyOptions verify;
+  EncryptionOptions encryption;
   BlindSignOptions blind_sign;
   LoadOptions load;
   TokenOptions token;
@@ -299,7 +314,12 @@ int Main(int argc, char** argv) {
                 token);
   AddKeysFlags(add("keys", "List the server's keys, or show one", RunKeys, keys), keys);
   AddSignFlags(add("sign", "Sign a file of any size", RunSign, sign), sign);
-  AddDecryptFlags(add("decrypt", "Decrypt one RSA ciphertext", RunDecrypt, decrypt), decrypt);
+  AddVerifyFlags(add("verify", "Check a file's signature", RunVerify, verify), verify);
+  AddEncryptionFlags(add("encrypt", "Encrypt one short plaintext", RunEncrypt, encryption),
+                     encryption, "The plaintext", "The ciphertext's file");
+  AddEncryptionFlags(add("decrypt", "Decrypt one RSA ciphertext", RunDecrypt, encryption),
+                     encryption, "The raw ciphertext",
+                     "The plaintext's file, which gets mode 0600");
   AddBlindSignFlags(
       add("blind-sign", "Sign one blinded message (RFC 9474)", RunBlindSign, blind_sign),
       blind_sign);

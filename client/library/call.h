@@ -18,7 +18,7 @@ struct CallOptions {
 };
 
 struct Output {
-  std::string bytes;  // The signature, the plaintext or the blind signature.
+  std::string bytes;  // The signature, plaintext or ciphertext. Verify gives none.
   uint32_t key_version = 0;
 };
 

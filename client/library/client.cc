@@ -12,6 +12,7 @@
 #include "absl/synchronization/blocking_counter.h"
 #include "absl/synchronization/notification.h"
 #include "client/library/lane.h"
+#include "client/library/public_operations.h"
 #include "proto/wire_limits.h"
 
 namespace stampede {
@@ -173,6 +174,10 @@ Result Client::Decrypt(const v1::DecryptRequest& request, const CallOptions& opt
 Result Client::BlindSign(const v1::BlindSignRequest& request, const CallOptions& options) {
   return Await(NewItem(Item::kBlindSign, request, nullptr, options));
 }
+
+Result Client::Verify(const v1::VerifyRequest& request) { return VerifyLocally(keys_, request); }
+
+Result Client::Encrypt(const v1::EncryptRequest& request) { return EncryptLocally(keys_, request); }
 
 std::vector<Result> Client::SignMany(std::span<const v1::SignRequest> requests,
                                      const CallOptions& options) {

@@ -60,6 +60,11 @@ class Client {
   std::vector<Result> BlindSignMany(std::span<const v1::BlindSignRequest> requests,
                                     const CallOptions& options = {});
 
+  // These run in this process, on the cached public key, and block only to fetch that. A signature
+  // that is not valid is the error INVALID_SIGNATURE.
+  Result Verify(const v1::VerifyRequest& request);
+  Result Encrypt(const v1::EncryptRequest& request);
+
   KeyCache& keys() { return keys_; }
   // Unmerged, uncached calls.
   const Connection& connection() const { return connection_; }

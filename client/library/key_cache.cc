@@ -1,5 +1,6 @@
 #include "client/library/key_cache.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/time/clock.h"
@@ -12,19 +13,25 @@ constexpr size_t kMaxEntries = 16384;
 // Successive calls go to successive replicas.
 constexpr int kMaxFetches = 8;
 
+// A disabled primary's file may be gone, and asking again would not bring it back.
+absl::Status CheckHas(const v1::Key& key, uint32_t version) {
+  return version == 0 ? absl::OkStatus() : FindVersion(key, version).status();
+}
+
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const v1::Key>> KeyCache::Get(const std::string& name,
-                                                             uint32_t version) {
+                                                             uint32_t version,
+                                                             std::chrono::nanoseconds max_age) {
   const auto now = std::chrono::steady_clock::now();
   std::shared_ptr<const v1::Key> old;
   {
     const std::scoped_lock lock(mutex_);
     const auto found = entries_.find(name);
-    if (found != entries_.end() && FindVersion(*found->second.key, version).ok()) {
-      if (now < found->second.expiry) return found->second.key;
+    if (found != entries_.end() && CheckHas(*found->second.key, version).ok()) {
+      if (now - found->second.asked < std::min(max_age, lifetime_)) return found->second.key;
       old = found->second.key;
-      found->second.expiry = now + lifetime_;
+      found->second.asked = now;
     }
   }
   absl::StatusOr<v1::Key> fetched = Fetch(name, version);
@@ -41,7 +48,7 @@ absl::StatusOr<std::shared_ptr<const v1::Key>> KeyCache::Get(const std::string& 
   auto key = std::make_shared<const v1::Key>(*std::move(fetched));
   const std::scoped_lock lock(mutex_);
   if (entries_.size() >= kMaxEntries) entries_.clear();
-  entries_[name] = {key, now + lifetime_};
+  entries_[name] = {key, now};
   return key;
 }
 
@@ -53,7 +60,7 @@ void KeyCache::Forget(const std::string& name) {
 absl::StatusOr<v1::Key> KeyCache::Fetch(const std::string& name, uint32_t version) const {
   for (int fetches = 1;; ++fetches) {
     absl::StatusOr<v1::Key> key = connection_.GetKey(name);
-    absl::Status status = key.ok() ? FindVersion(*key, version).status() : key.status();
+    absl::Status status = key.ok() ? CheckHas(*key, version) : key.status();
     if (status.ok()) return key;
     if (!absl::IsNotFound(status) || fetches == kMaxFetches) return status;
     absl::SleepFor(absl::Milliseconds(5));  // A new channel may still be connecting to the others.

@@ -21,7 +21,10 @@ class KeyCache {
 
   // Blocks if it must ask. Unless `version` is 0, it asks several replicas for a key that has it.
   // While one caller renews an answer, or if no replica can be reached, the old one serves.
-  absl::StatusOr<std::shared_ptr<const v1::Key>> Get(const std::string& name, uint32_t version);
+  // `max_age` shortens an answer's lifetime.
+  absl::StatusOr<std::shared_ptr<const v1::Key>> Get(
+      const std::string& name, uint32_t version,
+      std::chrono::nanoseconds max_age = std::chrono::nanoseconds::max());
 
   // Makes the next Get ask.
   void Forget(const std::string& name);
@@ -29,7 +32,7 @@ class KeyCache {
  private:
   struct Entry {
     std::shared_ptr<const v1::Key> key;
-    std::chrono::steady_clock::time_point expiry;
+    std::chrono::steady_clock::time_point asked;
   };
 
   absl::StatusOr<v1::Key> Fetch(const std::string& name, uint32_t version) const;

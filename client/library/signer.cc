@@ -10,7 +10,9 @@ namespace stampede {
 absl::StatusOr<Signer> Signer::Pin(Client& client, const std::string& name, uint32_t version) {
   const absl::StatusOr<std::shared_ptr<const v1::Key>> key = client.keys().Get(name, version);
   if (!key.ok()) return key.status();
-  return Signer(client, *key, **FindVersion(**key, version));
+  const absl::StatusOr<const v1::KeyVersion*> found = FindVersion(**key, version);
+  if (!found.ok()) return found.status();
+  return Signer(client, *key, **found);
 }
 
 Signer::Signer(Client& client, std::shared_ptr<const v1::Key> key, const v1::KeyVersion& version)

@@ -2,28 +2,32 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <iostream>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <vector>
 
 #include "absl/log/log.h"
+#include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "base/ticker.h"
-#include "proto/version.h"
+#include "server/app/audit_output.h"
 #include "server/app/log.h"
 #include "server/app/process.h"
 #include "server/audit/audit_log.h"
-#include "server/audit/line_writer.h"
 #include "server/core/gate.h"
 #include "server/core/signer.h"
 #include "server/frontends/grpc/signer_service.h"
 #include "server/frontends/ops/http_server.h"
 #include "server/frontends/ops/jwks.h"
-#include "server/frontends/vault/vault_server.h"
+#include "server/frontends/vault/http_port.h"
+#include "server/frontends/vault/routes.h"
 #include "server/net/connections.h"
 #include "server/telemetry/handshake_failures.h"
 #include "server/telemetry/metrics.h"
@@ -35,7 +39,7 @@ namespace {
 constexpr std::chrono::seconds kDrainTimeout(15);
 // A stalled GPU gives its other batches up within 20 s of the first.
 constexpr std::chrono::seconds kLostDrainTimeout(21);
-constexpr std::chrono::seconds kReplyGrace(2), kAuditGrace(5);
+constexpr std::chrono::seconds kReplyGrace(2);
 constexpr std::chrono::seconds kShutdownTimeout(25);
 
 // A change to a key applies at the second look that sees it.
@@ -75,40 +79,6 @@ absl::StatusOr<Jwks> CurrentJwks(const LiveKeys& live, std::string_view name) {
   return JwksOf(keys->snapshot(), name);
 }
 
-// The audit log on standard output, from its start line on.
-class AuditOutput {
- public:
-  explicit AuditOutput(const ServeOptions& options)
-      : writer_(STDOUT_FILENO,
-                {.max_delay = options.max_audit_delay, .flush_timeout = kAuditGrace}),
-        log_([this](std::string_view line) { writer_.Write(line); }, {.replica = options.replica}) {
-    log_.RecordStart(kVersion);
-  }
-
-  AuditLog& log() { return log_; }
-
-  void Tick(Metrics& metrics) {
-    const auto [bytes, full] = writer_.backlog();
-    LOG_IF(ERROR, full && !log_.blocked())
-        << "Standard output is not taking the audit log; refusing private operations until it does";
-    LOG_IF(INFO, !full && log_.blocked()) << "Standard output has taken the audit log's backlog";
-    log_.SetBlocked(full);
-    metrics.RecordLogs(bytes, full, TakeLostLogLines());
-    log_.Tick();
-  }
-
-  void Stop(std::string_view cause) {
-    log_.RecordStop(cause);
-    if (writer_.Flush()) return;
-    LOG(ERROR) << "Standard output did not take the audit log's last " << writer_.backlog().bytes
-               << " bytes";
-  }
-
- private:
-  LineWriter writer_;
-  AuditLog log_;
-};
-
 // A Unix socket's permissions say who may call.
 std::optional<uid_t> OnlyUser(const ServeOptions& options, const Address& address) {
   if (options.insecure || address.is_unix()) return std::nullopt;
@@ -118,11 +88,14 @@ std::optional<uid_t> OnlyUser(const ServeOptions& options, const Address& addres
 absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& engines,
                                AuditOutput& output) {
   const Clock clock;
-  Supervisor supervisor(engines);
+  std::vector protocols = {Protocol::kGrpc};
+  if (options.vault_address) protocols.push_back(Protocol::kVault);
+  Supervisor supervisor(engines, protocols);
   AuditLog& audit = output.log();
   Configuration configuration(options.files, engines, supervisor, audit);
   Dispatcher dispatcher(engines, options.dispatch, supervisor, clock);
   Permits permits(dispatcher);
+  BackgroundPool background(std::max(1, options.grpc.threads / 2));
 
   // Probes are answered while the keys load.
   std::atomic<bool> serving = false;
@@ -146,18 +119,24 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   }
   // Each port has a gate of its own, since without rules its address says who may call.
   std::list<Gate> gates;
-  const auto signer_for = [&](const Address& address) {
+  const auto signer_for = [&](Protocol protocol, const Address& address) {
     return Signer({gates.emplace_back(configuration.access(), audit, OnlyUser(options, address)),
-                   permits, configuration.keys().published(), dispatcher, supervisor, audit});
+                   permits, configuration.keys().published(), dispatcher, supervisor, audit,
+                   background, protocol});
   };
-  absl::StatusOr<std::unique_ptr<VaultServer>> vault = nullptr;
+  absl::StatusOr<std::unique_ptr<vault::HttpPort>> vault = nullptr;
   if (const std::optional<Address>& address = options.vault_address; address) {
-    vault = VaultServer::Start({*address, options.grpc.threads, options.grpc.max_connection_age},
-                               tls.get(), {signer_for(*address), options.vault_mount, ready});
-    if (!vault.ok()) return vault.status();
+    const vault::Backend backend = {signer_for(Protocol::kVault, *address), options.vault_mount,
+                                    ready};
+    vault = vault::HttpPort::Open({*address, options.grpc.threads, options.grpc.max_connection_age},
+                                  tls.get(), backend.signer.gate().asks_for_user(),
+                                  std::bind_front(vault::Route, backend));
+    if (!vault.ok()) {
+      return absl::UnavailableError(absl::StrCat("--vault-listen: ", vault.status().message()));
+    }
     LOG(INFO) << "Serving Vault's Transit API on " << (*vault)->address().ToString();
   }
-  const Signer signer = signer_for(options.grpc.address);
+  const Signer signer = signer_for(Protocol::kGrpc, options.grpc.address);
   const auto grpc = GrpcServer::Start(options.grpc, tls.get(), {signer, engines, dispatcher});
   if (!grpc.ok()) return grpc.status();
   serving = true;
@@ -210,7 +189,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
 }  // namespace
 
 absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
-  AuditOutput output(options);
+  AuditOutput output(options.replica, options.max_audit_delay);
   absl::Status status = ServeUntilStopped(options, engines, output);
   output.Stop(status.ok() ? "a signal" : "the start failed");
   return status;

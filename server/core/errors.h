@@ -35,6 +35,7 @@ inline constexpr Reason kLabelTooLong = {kInvalidArgument, "LABEL_TOO_LONG"};
 inline constexpr Reason kInvalidCiphertext = {kInvalidArgument, "INVALID_CIPHERTEXT"};
 inline constexpr Reason kInvalidBlindedMessage = {kInvalidArgument, "INVALID_BLINDED_MESSAGE"};
 inline constexpr Reason kDecryptionFailed = {kInvalidArgument, "DECRYPTION_FAILED"};
+inline constexpr Reason kInvalidSignature = {kInvalidArgument, "INVALID_SIGNATURE"};
 inline constexpr Reason kInvalidPageToken = {kInvalidArgument, "INVALID_PAGE_TOKEN"};
 
 inline constexpr Reason kNoIdentity = {kUnauthenticated, "UNAUTHENTICATED"};

@@ -33,12 +33,28 @@ struct SignItem : KeyChoice {
   std::optional<uint32_t> salt_length;
 };
 
-struct DecryptItem : KeyChoice {
+// A PSS salt may have any length, unless `salt_length` gives one.
+struct VerifyItem : SignItem {
+  ByteView signature;
+};
+
+struct EncryptionChoice : KeyChoice {
   std::optional<Padding> padding;
   std::optional<Hash> hash;
   std::optional<Hash> mgf1_hash;
-  ByteView ciphertext;
   ByteView label;
+};
+
+struct EncryptItem : EncryptionChoice {
+  ByteView plaintext;
+};
+
+struct DecryptItem : EncryptionChoice {
+  ByteView ciphertext;
+};
+
+struct RewrapItem : DecryptItem {
+  EncryptionChoice to;  // Of the same key.
 };
 
 struct BlindSignItem : KeyChoice {

@@ -37,7 +37,7 @@ absl::Status KeyResolver::LookUp(std::string_view name, uint32_t number,
     return Error(reason::kWrongPurpose, "key ", Quoted(name), " has the purpose ",
                  PurposeName(key.policy.purpose), ", not ", PurposeName(purpose_));
   }
-  if (number == 0 && RequiresVersion(key)) {
+  if (number == 0 && !is_public_ && RequiresVersion(key)) {
     return Error(reason::kVersionRequired, "key_version is required, since key ", Quoted(name),
                  " has several enabled versions");
   }

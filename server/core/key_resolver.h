@@ -14,8 +14,10 @@ namespace stampede {
 // Thread-compatible.
 class KeyResolver {
  public:
-  // `keys`, and the choices given to Resolve, outlive it.
-  KeyResolver(const KeySet& keys, Purpose purpose) : keys_(keys), purpose_(purpose) {}
+  // `keys`, and the choices given to Resolve, outlive it. A public operation's result says which
+  // version made it, so its caller never has to name one.
+  KeyResolver(const KeySet& keys, Purpose purpose, bool is_public)
+      : keys_(keys), purpose_(purpose), is_public_(is_public) {}
 
   // Applies the rules for `key`, `key_version` and `kid`. The error is for the caller. Even then,
   // `key.stored` is set if the name is a key's. A version that it resolves counts as used.
@@ -26,6 +28,7 @@ class KeyResolver {
 
   const KeySet& keys_;
   const Purpose purpose_;
+  const bool is_public_;
   KeyChoice last_choice_;
   ResolvedKey last_;
 };

@@ -126,7 +126,7 @@ ByteView SignOperation::TakeSalt(size_t size) {
   return ByteView(salts_).subspan(salt_bytes_left_, size);
 }
 
-absl::Status DecryptOperation::CheckFields(const Item& item) {
+absl::Status DecryptOperation::CheckFields(const EncryptionChoice& item) {
   const std::optional<Padding> padding = item.padding;
   if (padding == Padding::kPkcs1v15) {
     if (item.hash) return NotApplicable("hash");

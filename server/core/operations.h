@@ -49,7 +49,7 @@ class DecryptOperation {
   static constexpr Purpose kPurpose = Purpose::kDecrypt;
   static constexpr Permission kPermission = Permission::kDecrypt;
 
-  static absl::Status CheckFields(const Item& item);
+  static absl::Status CheckFields(const EncryptionChoice& item);
   static absl::StatusOr<size_t> CheckKey(const Item& item, const ResolvedKey& key);
   static void Pad(const Item& item, const ResolvedKey& key, const Block& block);
   static absl::StatusOr<ByteView> Unpad(const Item& item, const Block& block);

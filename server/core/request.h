@@ -58,7 +58,7 @@ class Request {
   Permit permit_;
 };
 
-// A call that uses private keys, for one of the operations in operations.h.
+// A call that uses keys, for one of the operations in operations.h or public_operations.h.
 template <class Operation>
 class OperationRequest : public Request {
  protected:
@@ -73,8 +73,6 @@ class OperationRequest : public Request {
   // it cannot decode.
   PerItem<typename Operation::Item> items;
   PerItem<ItemResult> results;
-  // From Submit until WriteReply has returned.
-  const std::shared_ptr<const KeySet>& keys() const { return keys_; }
 
  private:
   friend class Signer;

@@ -1,5 +1,6 @@
 #include "server/core/signer.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -11,9 +12,17 @@
 #include "server/core/errors.h"
 #include "server/core/key_resolver.h"
 #include "server/core/operations.h"
+#include "server/core/public_operations.h"
 
 namespace stampede {
 namespace {
+
+constexpr size_t kPublicItemsInAStep = 16;
+
+template <class Operation>
+concept UsesEngines = requires { &Operation::Pad; };
+template <class Operation>
+concept UsesPublicKey = requires { &Operation::Compute; };
 
 absl::Status ErrorFor(Intake intake) {
   if (intake == Intake::kDraining) {
@@ -73,27 +82,33 @@ void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
   if (const absl::Status status = parts_.gate.Confirm(request.caller_); !status.ok()) {
     return End(request, status);
   }
-  if (parts_.audit.blocked()) return End(request, AuditRefusal());
+  if (UsesEngines<Operation> && parts_.audit.blocked()) return End(request, AuditRefusal());
   request.keys_ = parts_.keys.Get();
   Check(request);
   const absl::StatusOr<size_t> reply_bytes = request.MeasureReply(request.results);
   if (!reply_bytes.ok()) return Release(request, reply_bytes.status());
+  const auto held_bytes = static_cast<int64_t>(bytes + *reply_bytes);
 
-  Job& job = request.job_.emplace(
-      request.caller_id_, request.deadline_, [&request] { return request.cancelled(); },
-      [this, &request](JobOutcome outcome) { Release(request, ErrorFor(outcome)); });
-  Pad(request);
-  request.permit_.EndRead(static_cast<int64_t>(bytes + *reply_bytes));
-  if (job.pending() == 0) return Release(request, absl::OkStatus());
-  // Once the dispatcher has the job, the request may be gone.
-  const Intake intake = parts_.dispatcher.Submit(job);
-  if (intake != Intake::kOpen) Release(request, Refusal(intake));
+  if constexpr (UsesEngines<Operation>) {
+    Job& job = request.job_.emplace(
+        request.caller_id_, request.deadline_, [&request] { return request.cancelled(); },
+        [this, &request](JobOutcome outcome) { Release(request, ErrorFor(outcome)); });
+    Pad(request);
+    request.permit_.EndRead(held_bytes);
+    if (job.pending() == 0) return Release(request, absl::OkStatus());
+    // Once the dispatcher has the job, the request may be gone.
+    const Intake intake = parts_.dispatcher.Submit(job);
+    if (intake != Intake::kOpen) Release(request, Refusal(intake));
+  } else {
+    request.permit_.EndRead(held_bytes);
+    Release(request, absl::OkStatus());
+  }
 }
 
 template <class Operation>
 void Signer::Check(OperationRequest<Operation>& request) const {
   Authorizer authorizer(*request.caller_.grants, Operation::kPermission);
-  KeyResolver resolver(*request.keys_, Operation::kPurpose);
+  KeyResolver resolver(*request.keys_, Operation::kPurpose, /*is_public=*/!UsesEngines<Operation>);
   const auto check = [&](const Operation::Item& item, ResolvedKey& key) -> absl::StatusOr<size_t> {
     if (absl::Status status = authorizer.Check(item.key); !status.ok()) return status;
     if (absl::Status status = Operation::CheckFields(item); !status.ok()) return status;
@@ -136,14 +151,43 @@ void Signer::Pad(OperationRequest<Operation>& request) {
 // An error in `status` is the whole call's.
 template <class Operation>
 void Signer::Release(OperationRequest<Operation>& request, absl::Status status) const {
-  Tally tally;
-  if (status.ok()) {
-    Unpad(request, tally);
-  } else {
-    tally.Add(std::nullopt, status.code(), request.items.size());
+  if constexpr (UsesEngines<Operation>) {
+    Tally tally;
+    if (status.ok()) {
+      Unpad(request, tally);
+    } else {
+      tally.Add(std::nullopt, status.code(), request.items.size());
+    }
+    parts_.metrics.RecordItems(Operation::kPurpose, tally);
+    Audit(request, /*released=*/status.ok());
   }
-  parts_.metrics.RecordItems(Operation::kPurpose, tally);
-  Audit(request, /*released=*/status.ok());
+  if constexpr (UsesPublicKey<Operation>) {
+    if (status.ok()) return Compute(request);
+  }
+  Reply(request, std::move(status));
+}
+
+template <class Operation>
+void Signer::Compute(OperationRequest<Operation>& request) const {
+  parts_.background.Post(request.caller_id_, [this, &request, next = size_t{0}]() mutable {
+    absl::Status status;
+    if (request.cancelled()) status = ErrorFor(JobOutcome::kCancelled);
+    if (Clock().Now() > request.deadline_) status = ErrorFor(JobOutcome::kExpired);
+    const size_t end = std::min(next + kPublicItemsInAStep, request.items.size());
+    for (; status.ok() && next < end; ++next) {
+      if (ItemResult& result = request.results[next]; result.status.ok()) {
+        request.operation_.Compute(request.items[next], *request.keys_, request.slots_[next].key,
+                                   result);
+      }
+    }
+    if (status.ok() && next < request.items.size()) return true;
+    Reply(request, std::move(status));
+    return false;
+  });
+}
+
+template <class Operation>
+void Signer::Reply(OperationRequest<Operation>& request, absl::Status status) const {
   if (status.ok()) status = request.WriteReply(request.results);
 
   // A caller that is slow to read its reply must keep no block unwiped, and no key loaded.
@@ -226,12 +270,16 @@ absl::Status Signer::AuditRefusal() const {
 // Ends the read first, so that the caller's next call does not wait for this one's reply to leave.
 void Signer::End(Request& request, const absl::Status& status) const {
   request.permit_.EndRead();
-  parts_.metrics.RecordCall(request.method_, status.code(), Clock().Now() - request.start_);
+  parts_.metrics.RecordCall(parts_.protocol, request.method_, status.code(),
+                            Clock().Now() - request.start_);
   request.Finish(status);
 }
 
 template void Signer::Submit(OperationRequest<SignOperation>&, size_t) const;
 template void Signer::Submit(OperationRequest<DecryptOperation>&, size_t) const;
 template void Signer::Submit(OperationRequest<BlindSignOperation>&, size_t) const;
+template void Signer::Submit(OperationRequest<VerifyOperation>&, size_t) const;
+template void Signer::Submit(OperationRequest<EncryptOperation>&, size_t) const;
+template void Signer::Submit(OperationRequest<RewrapOperation>&, size_t) const;
 
 }  // namespace stampede

@@ -5,6 +5,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/published.h"
+#include "batching/background_pool.h"
 #include "batching/dispatcher.h"
 #include "server/audit/audit_log.h"
 #include "server/core/gate.h"
@@ -15,13 +16,14 @@
 
 namespace stampede {
 
-// The one way to use a private key, for every protocol:
+// The one way to use a key, for every protocol:
 //
 //   Admit:   authenticate, permit                      then the front end reads the request
 //   Submit:  authorize, resolve, check, pad, queue     then the engines run
 //            unpad, tally, audit, release              then the front end replies
 //
-// An item takes no lock, touches nothing shared and, unless it fails, does not allocate.
+// A public operation is checked alike, and is then computed in the background.
+// A private item takes no lock, touches nothing shared and, unless it fails, does not allocate.
 // Thread-safe; never waits for another call.
 class Signer {
  public:
@@ -33,12 +35,13 @@ class Signer {
     Dispatcher& dispatcher;
     Metrics& metrics;
     AuditLog& audit;
+    BackgroundPool& background;
+    Protocol protocol = Protocol::kGrpc;
   };
 
   explicit Signer(const Parts& parts) : parts_(parts) {}
 
   const Gate& gate() const { return parts_.gate; }
-  Metrics& metrics() const { return parts_.metrics; }
 
   // On a call's headers. Leads to the request's Read, or to its Finish with a refusal.
   void Admit(Request& request, Headers headers) const;
@@ -49,14 +52,9 @@ class Signer {
   // The items may view the request's `bytes` until Finish.
   template <class Operation>
   void Submit(OperationRequest<Operation>& request, size_t bytes) const;
-  // For a call that uses no private key. `answer` writes the reply, and gives its size.
+  // For a call that only asks. `answer` writes the reply, and gives its size.
   void Inform(Request& request, size_t bytes,
               absl::FunctionRef<absl::StatusOr<size_t>(const KeySet&)> answer) const;
-  // Before a later Inform: lets the caller's next call be read meanwhile. `bytes` bounds the
-  // request and its reply.
-  static void Postpone(Request& request, size_t bytes) {
-    request.permit_.EndRead(static_cast<int64_t>(bytes));
-  }
   // For a request that cannot be decoded. One that has not `arrived` is left out of the metrics,
   // since its caller has mostly gone, or been answered by the transport.
   void Reject(Request& request, const absl::Status& error, bool arrived = true) const;
@@ -72,6 +70,10 @@ class Signer {
   void Release(OperationRequest<Operation>& request, absl::Status status) const;
   template <class Operation>
   void Audit(const OperationRequest<Operation>& request, bool released) const;
+  template <class Operation>
+  void Compute(OperationRequest<Operation>& request) const;
+  template <class Operation>
+  void Reply(OperationRequest<Operation>& request, absl::Status status) const;
 
   // Counts a refusal for want of room or of an engine.
   absl::Status Refusal(Intake intake) const;

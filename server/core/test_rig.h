@@ -52,7 +52,8 @@ struct TestRig {
   Dispatcher dispatcher;
   Permits permits;
   const Gate gate;
-  const Signer signer{{gate, permits, keys, dispatcher, metrics, audit}};
+  BackgroundPool background{1};
+  const Signer signer{{gate, permits, keys, dispatcher, metrics, audit, background}};
 };
 
 // A front end with no protocol. The test takes each step itself.

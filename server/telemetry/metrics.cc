@@ -3,6 +3,7 @@
 #include <prometheus/text_serializer.h>
 
 #include <chrono>
+#include <ranges>
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
@@ -67,8 +68,8 @@ void Increment(prometheus::Counter* counter, int count) {
 
 }  // namespace
 
-Metrics::Metrics(const EngineSet& engines) {
-  AddCallSeries();
+Metrics::Metrics(const EngineSet& engines, const std::vector<Protocol>& protocols) {
+  AddCallSeries(protocols);
   AddEngineSeries(engines);
   AddReloadSeries();
   AddLogSeries();
@@ -77,7 +78,7 @@ Metrics::Metrics(const EngineSet& engines) {
       .Set(1);
 }
 
-void Metrics::AddCallSeries() {
+void Metrics::AddCallSeries(const std::vector<Protocol>& protocols) {
   auto& operations = Family(registry_, BuildCounter(), "operations_total", "Items answered.");
   for (const Purpose purpose : kAllPurposes) {
     for (size_t engine = 0; engine < kEngineLabels.size(); ++engine) {
@@ -88,10 +89,15 @@ void Metrics::AddCallSeries() {
   auto& calls = Family(registry_, BuildCounter(), "requests_total", "Calls answered.");
   auto& latency = Family(registry_, BuildHistogram(), "request_duration_seconds",
                          "Time from a call's headers until its reply is ready.");
-  for (size_t method = 0; method < kMethodNames.size(); ++method) {
-    const prometheus::Labels labels = {{"method", kMethodNames[method]}};
-    methods_[method].calls = AddByCode(calls, labels);
-    methods_[method].latency.emplace(latency.Add(labels, SecondsBuckets()), SecondsBuckets());
+  for (const Protocol protocol : protocols) {
+    const auto index = static_cast<size_t>(protocol);
+    for (size_t method = 0; method < kMethodNames.size(); ++method) {
+      const prometheus::Labels labels = {{"method", kMethodNames[method]},
+                                         {"protocol", kProtocolNames[index]}};
+      MethodSeries& series = methods_[index][method];
+      series.calls = AddByCode(calls, labels);
+      series.latency.emplace(latency.Add(labels, SecondsBuckets()), SecondsBuckets());
+    }
   }
   auto& refused = Family(registry_, BuildCounter(), "refused_requests_total",
                          "Calls that were refused for want of room, an engine or an audit log.");
@@ -195,8 +201,9 @@ void Metrics::SetCertificateExpiry(absl::Time expiry) {
   certificate_expiry_->Add({}).Set(absl::ToUnixSeconds(expiry));
 }
 
-void Metrics::RecordCall(Method method, absl::StatusCode code, Duration latency) {
-  MethodSeries& series = methods_[static_cast<int>(method)];
+void Metrics::RecordCall(Protocol protocol, Method method, absl::StatusCode code,
+                         Duration latency) {
+  MethodSeries& series = methods_[static_cast<int>(protocol)][static_cast<int>(method)];
   Increment(series.calls[static_cast<int>(code)], 1);
   series.latency->Observe(Seconds(latency));
 }
@@ -235,7 +242,9 @@ std::string Metrics::Scrape(const Dispatcher& dispatcher, int64_t bytes_in_fligh
     kinds_[kind].queue_depth->Set(dispatcher.load(static_cast<EngineKind>(kind)));
     kinds_[kind].queue_capacity->Set(dispatcher.capacity(static_cast<EngineKind>(kind)));
   }
-  for (MethodSeries& series : methods_) series.latency->Flush();
+  for (MethodSeries& series : methods_ | std::views::join) {
+    if (series.latency) series.latency->Flush();
+  }
   return prometheus::TextSerializer().Serialize(registry_.Collect());
 }
 

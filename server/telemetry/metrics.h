@@ -35,9 +35,11 @@ inline constexpr std::array kSourceNames = {"keys", "access", "tls"};
 // Thread-safe.
 class Metrics : public DispatchObserver {
  public:
-  explicit Metrics(const EngineSet& engines);
+  // Only `protocols` may have calls.
+  explicit Metrics(const EngineSet& engines,
+                   const std::vector<Protocol>& protocols = {Protocol::kGrpc});
 
-  void RecordCall(Method method, absl::StatusCode code, Duration latency);
+  void RecordCall(Protocol protocol, Method method, absl::StatusCode code, Duration latency);
   void RecordItems(Purpose operation, const Tally& tally);
   void RecordRefusal(RefusalCause cause) { refusals_[static_cast<int>(cause)]->Increment(); }
 
@@ -73,14 +75,14 @@ class Metrics : public DispatchObserver {
     prometheus::Gauge *queue_depth, *queue_capacity;
   };
 
-  void AddCallSeries();
+  void AddCallSeries(const std::vector<Protocol>& protocols);
   void AddReloadSeries();
   void AddLogSeries();
   void AddEngineSeries(const EngineSet& engines);
 
   prometheus::Registry registry_;
   std::array<std::array<CountersByCode, Tally::kNoEngine + 1>, kAllPurposes.size()> operations_;
-  std::array<MethodSeries, kMethodNames.size()> methods_;
+  std::array<std::array<MethodSeries, kMethodNames.size()>, kProtocolNames.size()> methods_ = {};
   std::vector<EngineKindSeries> kinds_;  // By EngineKind; the GPUs' only if there are some.
   std::vector<prometheus::Gauge*> engine_healthy_;
   std::array<prometheus::Counter*, kRefusalNames.size()> refusals_;

@@ -65,6 +65,24 @@ TEST_F(RealServerTest, SignsStandardInputOfAnySize) {
   }
 }
 
+TEST_F(RealServerTest, VerifiesWhatOpenSslSigned) {
+  EXPECT_EQ(ExpectSuccess(R"(
+      openssl dgst -sha384 -sigopt rsa_padding_mode:pss -sign jwt.pem -out signature message
+      call verify jwt message --signature signature --padding pss --hash sha384)"),
+            "Signed by version 1 of key jwt\n");
+  ExpectRefusal("call verify jwt message --signature signature", "INVALID_SIGNATURE");
+  ExpectRefusal("call verify jwt --signature - <signature", "cannot give both");
+}
+
+TEST_F(RealServerTest, EncryptsForOpenSsl) {
+  const Outcome outcome = Run(R"(
+      call encrypt wrap message --label-hex 0102 | openssl pkeyutl -decrypt -inkey wrap.pem \
+        -pkeyopt rsa_padding_mode:oaep -pkeyopt rsa_oaep_md:sha256 -pkeyopt rsa_oaep_label:0102)");
+  EXPECT_EQ(outcome.out, kMessage);
+  EXPECT_EQ(outcome.err, "Decrypt it with --key-version 1\n");
+  ExpectRefusal("head -c 191 /dev/zero | call encrypt wrap", "the limit is 190");
+}
+
 TEST_F(RealServerTest, SignsAReadyDigest) {
   ExpectSuccess(R"sh(
       call sign jwt --digest "$(sha256sum message | cut -c-64)" >signature

@@ -23,7 +23,7 @@ namespace {
 
 using absl::StatusCode;
 
-constexpr char kCalls[] = R"(requests_total{code="OK",method="BatchSign"})";
+constexpr char kCalls[] = R"(requests_total{code="OK",method="BatchSign",protocol="grpc"})";
 constexpr char kQueueDepth[] = R"(queue_depth{engine="cpu"})";
 // With these, the server holds what it gets.
 const std::vector<std::string> kHold = {"--max-batch-size", "4", "--max-batch-delay", "1h"};

@@ -5,9 +5,11 @@
 #include "absl/log/check.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/openssl.h"
 #include "keystore/formats/key_file.h"
 #include "keystore/formats/policy_edit.h"
 #include "keystore/formats/policy_file.h"
+#include "keystore/formats/vault_key.h"
 #include "rsa/test_keys.h"
 #include "server/auth/access_file.h"
 #include "server/auth/rules.h"
@@ -51,6 +53,38 @@ std::vector<std::string> JwkSeeds() {
   return {absl::StrCat("{", members, "}"), xml,
           absl::StrCat("\xEF\xBB\xBF{ // A set.\r\n\"keys\": [{", members,
                        R"(, "kid": "\u00e9", "x": [null, true, -1.5e3, {"oth": []}]}]})")};
+}
+
+bool RunVaultKey(std::string_view input) {
+  const auto history = ParseVaultKey(AsBytes(input));
+  if (!history || !Accepted(history->status())) return false;
+  CHECK(!(*history)->versions.empty());
+  for (const auto& [version, key] : (*history)->versions) {
+    CHECK(version != 0 && key->public_key().modulus().size() == 256);
+  }
+  for (const uint32_t version : (*history)->disabled) CHECK((*history)->versions.contains(version));
+  return true;
+}
+
+std::string Decimal(ByteView number) {
+  char* digits = BN_bn2dec(ToBigNum(number).get());
+  std::string text = digits;
+  OPENSSL_free(digits);
+  return text;
+}
+
+std::vector<std::string> VaultKeySeeds() {
+  const auto key = TestKey(1024, 1024);
+  const PrivateNumbers& numbers = key->ExposeSecretNumbers();
+  const std::string entry = absl::StrCat(
+      R"({"rsa_key":{"N":)", Decimal(key->public_key().modulus()), R"(,"E":65537,"D":)",
+      Decimal(numbers.d), R"(,"Primes":[)", Decimal(numbers.factors[0].prime), ",",
+      Decimal(numbers.factors[1].prime), "]}}");
+  const std::string backup =
+      absl::StrCat(R"({"policy":{"min_available_version":0,"keys":{"2":)", entry,
+                   R"(}},"archived_keys":{"keys":[{},)", entry, "]}}");
+  return {backup, absl::StrCat(R"({"data":{"backup":")", absl::Base64Escape(backup), "\"}}"),
+          absl::StrCat(R"({"data":{"keys":{"1":")", absl::CEscape(TestPem(*key)), "\"}}}")};
 }
 
 bool Ascends(const auto& list) {
@@ -116,6 +150,7 @@ std::vector<std::string> AccessSeeds() {
 }  // namespace
 
 const Target kJwk = {"jwk", JwkSeeds, RunJwk};
+const Target kVaultKey = {"vault_key", VaultKeySeeds, RunVaultKey};
 const Target kPolicy = {"policy", PolicySeeds, RunPolicy};
 const Target kAccess = {"access", AccessSeeds, RunAccess};
 

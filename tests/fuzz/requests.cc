@@ -1,4 +1,4 @@
-// The private operations' requests: our decoder against protobuf's, and a whole call.
+// The operations' requests: our decoder against protobuf's, and a whole call.
 #include <algorithm>
 #include <iterator>
 #include <optional>
@@ -7,12 +7,12 @@
 #include "absl/log/globals.h"
 #include "google/protobuf/empty.pb.h"
 #include "proto/wire_limits.h"
-#include "rsa/test_keys.h"
 #include "server/core/errors.h"
 #include "server/core/operations.h"
-#include "server/core/test_rig.h"
+#include "server/core/public_operations.h"
 #include "server/frontends/grpc/wire.h"
 #include "stampede/v1/signer.pb.h"
+#include "tests/fuzz/rig.h"
 #include "tests/fuzz/target.h"
 
 namespace stampede::fuzz {
@@ -41,13 +41,20 @@ std::vector<std::string> Requests() {
   oaep.set_hash(v1::HASH_SHA256);
   oaep.set_mgf1_hash(v1::HASH_SHA1);
   oaep.set_label("label");
+  v1::VerifyRequest verify;
+  CHECK(verify.ParseFromString(message.SerializeAsString()));
+  verify.set_signature(std::string(257, '\1'));
+  v1::EncryptRequest encrypt;
+  CHECK(encrypt.ParseFromString(oaep.SerializeAsString()));
+  encrypt.set_plaintext("secret");
   v1::BlindSignRequest blind;
   blind.set_key("blind_sign");
   blind.set_key_version(1);
   blind.set_kid("kid1");
   blind.set_blinded_message(std::string(256, '\1'));
   return {digest.SerializeAsString(), message.SerializeAsString(), pkcs1v15.SerializeAsString(),
-          oaep.SerializeAsString(), blind.SerializeAsString()};
+          oaep.SerializeAsString(),   verify.SerializeAsString(),  encrypt.SerializeAsString(),
+          blind.SerializeAsString()};
 }
 
 // Every input is tried both as one request and as a batch.
@@ -141,20 +148,6 @@ bool RunWire(std::string_view input) {
   return accepted || split.ok();
 }
 
-// A key for each purpose, named after it, with two sizes and a disabled version.
-std::vector<StoredKey> Keys() {
-  const std::vector<StoredVersion> versions = {{1, true, TestKey(1024, 1024), "kid1"},
-                                               {2, true, TestKey(1025, 1024), "kid2"},
-                                               {3, false, TestKey(1023, 1024), "kid3"}};
-  std::vector<StoredKey> keys;
-  for (const Purpose purpose : {Purpose::kBlindSign, Purpose::kDecrypt, Purpose::kSign}) {
-    Policy policy = Policy::Default(purpose);
-    if (purpose == Purpose::kDecrypt) policy.paddings = {Padding::kPkcs1v15, Padding::kOaep};
-    keys.push_back({PurposeName(purpose), policy, 1, versions});
-  }
-  return keys;
-}
-
 // The gRPC front end's part of a call, without gRPC.
 template <class Operation>
 class WireRequest final : public TestRequest<Operation> {
@@ -199,12 +192,14 @@ class WireRequest final : public TestRequest<Operation> {
 };
 
 bool RunCall(std::string_view input) {
-  static TestRig rig(Keys());
+  const Signer& signer = SharedRig().signer;
   int blocks = 0;
   for (const Shape shape : {Shape::kSingle, Shape::kBatch}) {
-    blocks += WireRequest<SignOperation>().Serve(rig.signer, shape, input) +
-              WireRequest<DecryptOperation>().Serve(rig.signer, shape, input) +
-              WireRequest<BlindSignOperation>().Serve(rig.signer, shape, input);
+    blocks += WireRequest<SignOperation>().Serve(signer, shape, input) +
+              WireRequest<DecryptOperation>().Serve(signer, shape, input) +
+              WireRequest<BlindSignOperation>().Serve(signer, shape, input) +
+              WireRequest<VerifyOperation>().Serve(signer, shape, input) +
+              WireRequest<EncryptOperation>().Serve(signer, shape, input);
   }
   return blocks > 0;
 }

@@ -7,6 +7,7 @@
 #include "proto/wire_limits.h"
 #include "server/core/errors.h"
 #include "server/core/operations.h"
+#include "server/core/public_operations.h"
 #include "server/frontends/grpc/credentials.h"
 #include "server/frontends/grpc/descriptions.h"
 #include "server/frontends/grpc/wire.h"
@@ -21,6 +22,7 @@ struct Route {
   Backend backend;
   Listener& listener;
   Method method;
+  Shape shape = IsBatch(method) ? Shape::kBatch : Shape::kSingle;
 };
 
 // A call of the signer, as both gRPC and the core see it.
@@ -35,7 +37,7 @@ class SignerCall : public Call, public CoreRequest {
 
   const Backend& backend() const { return route_.backend; }
   const Signer& signer() const { return route_.backend.signer; }
-  Shape shape() const { return IsBatch(route_.method) ? Shape::kBatch : Shape::kSingle; }
+  Shape shape() const { return route_.shape; }
 
   SecretBytes reply;
 
@@ -142,6 +144,10 @@ std::unique_ptr<StreamService> NewSignerService(const Backend& backend, Listener
   Add<OperationCall<DecryptOperation>>(*service, route(kBatchDecrypt));
   Add<OperationCall<BlindSignOperation>>(*service, route(kBlindSign));
   Add<OperationCall<BlindSignOperation>>(*service, route(kBatchBlindSign));
+  Add<OperationCall<VerifyOperation>>(*service, route(kVerify));
+  Add<OperationCall<VerifyOperation>>(*service, route(kBatchVerify));
+  Add<OperationCall<EncryptOperation>>(*service, route(kEncrypt));
+  Add<OperationCall<EncryptOperation>>(*service, route(kBatchEncrypt));
   Add<QuestionCall<v1::GetKeyRequest, v1::GetKeyResponse>>(*service, route(kGetKey));
   Add<QuestionCall<v1::ListKeysRequest, v1::ListKeysResponse>>(*service, route(kListKeys));
   Add<QuestionCall<v1::GetServerInfoRequest, v1::GetServerInfoResponse>>(*service,

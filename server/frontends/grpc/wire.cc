@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <optional>
 
 #include "absl/log/check.h"
@@ -66,7 +67,8 @@ void DecodeKeyField(uint32_t tag, uint32_t number, ByteView bytes, KeyChoice& it
   if (tag == Delimited(v1::SignRequest::kKidFieldNumber)) item.kid = AsText(bytes);
 }
 
-absl::Status Decode(ByteView message, int depth_left, SignItem& item) {
+template <std::derived_from<SignItem> Item>
+absl::Status Decode(ByteView message, int depth_left, Item& item) {
   Scheme scheme;
   const auto visit = [&](uint32_t tag, uint32_t number, ByteView bytes) {
     using Request = v1::SignRequest;
@@ -91,11 +93,16 @@ absl::Status Decode(ByteView message, int depth_left, SignItem& item) {
       default:
         DecodeKeyField(tag, number, bytes, item);
     }
+    if constexpr (std::same_as<Item, VerifyItem>) {
+      if (tag == Delimited(v1::VerifyRequest::kSignatureFieldNumber)) item.signature = bytes;
+      item.kid = {};  // It has no such field.
+    }
   };
   return ForEachField(message, visit, depth_left) ? scheme.CopyTo(item) : Malformed();
 }
 
-absl::Status Decode(ByteView message, int depth_left, DecryptItem& item) {
+// `text` is the ciphertext or the plaintext.
+absl::Status Decode(ByteView message, int depth_left, EncryptionChoice& item, ByteView& text) {
   Scheme scheme;
   int mgf1_hash = 0;
   const auto visit = [&](uint32_t tag, uint32_t number, ByteView bytes) {
@@ -108,7 +115,7 @@ absl::Status Decode(ByteView message, int depth_left, DecryptItem& item) {
         scheme.hash = static_cast<int>(number);
         break;
       case Delimited(Request::kCiphertextFieldNumber):
-        item.ciphertext = bytes;
+        text = bytes;
         break;
       case Varint(Request::kMgf1HashFieldNumber):
         mgf1_hash = static_cast<int>(number);
@@ -124,6 +131,14 @@ absl::Status Decode(ByteView message, int depth_left, DecryptItem& item) {
   if (absl::Status status = scheme.CopyTo(item); !status.ok()) return status;
   if (FromWire(kWireHashes, mgf1_hash, item.mgf1_hash)) return absl::OkStatus();
   return UnknownNumber(reason::kInvalidHash, "mgf1_hash", mgf1_hash);
+}
+
+absl::Status Decode(ByteView message, int depth_left, DecryptItem& item) {
+  return Decode(message, depth_left, item, item.ciphertext);
+}
+
+absl::Status Decode(ByteView message, int depth_left, EncryptItem& item) {
+  return Decode(message, depth_left, item, item.plaintext);
 }
 
 absl::Status Decode(ByteView message, int depth_left, BlindSignItem& item) {
@@ -149,7 +164,8 @@ bool ForEachRequest(ByteView batch, Visit visit) {
 size_t DelimitedSize(size_t size) { return 1 + CodedOutputStream::VarintSize32(size) + size; }
 
 size_t ResponseSize(size_t output_size, uint32_t key_version) {
-  return DelimitedSize(output_size) + 1 + CodedOutputStream::VarintSize32(key_version);
+  return (output_size == 0 ? 0 : DelimitedSize(output_size)) + 1 +
+         CodedOutputStream::VarintSize32(key_version);
 }
 
 uint8_t* WriteField(uint32_t tag, uint32_t number_or_size, uint8_t* out) {
@@ -158,8 +174,10 @@ uint8_t* WriteField(uint32_t tag, uint32_t number_or_size, uint8_t* out) {
 }
 
 uint8_t* WriteResponse(const ItemResult& result, uint8_t* out) {
-  out = WriteField(Delimited(v1::SignResponse::kSignatureFieldNumber), result.output.size(), out);
-  out = std::ranges::copy(result.output, out).out;
+  if (!result.output.empty()) {
+    out = WriteField(Delimited(v1::SignResponse::kSignatureFieldNumber), result.output.size(), out);
+    out = std::ranges::copy(result.output, out).out;
+  }
   return WriteField(Varint(v1::SignResponse::kKeyVersionFieldNumber), result.key_version, out);
 }
 
@@ -205,6 +223,8 @@ absl::Status DecodeRequest(Shape shape, ByteView message, PerItem<Item>& items,
 template absl::Status DecodeRequest(Shape, ByteView, PerItem<SignItem>&, PerItem<ItemResult>&);
 template absl::Status DecodeRequest(Shape, ByteView, PerItem<DecryptItem>&, PerItem<ItemResult>&);
 template absl::Status DecodeRequest(Shape, ByteView, PerItem<BlindSignItem>&, PerItem<ItemResult>&);
+template absl::Status DecodeRequest(Shape, ByteView, PerItem<VerifyItem>&, PerItem<ItemResult>&);
+template absl::Status DecodeRequest(Shape, ByteView, PerItem<EncryptItem>&, PerItem<ItemResult>&);
 
 absl::Status MissingRequest(Shape shape) {
   if (shape == Shape::kBatch) return BadBatchSize(0);
@@ -213,8 +233,10 @@ absl::Status MissingRequest(Shape shape) {
 
 absl::StatusOr<size_t> MaxReplySize(std::span<const ItemResult> results) {
   size_t size = 0;
-  // An error that comes later is shorter than the least such bound, of 126 bytes.
-  for (const ItemResult& result : results) size += BatchedSize(result, result.max_output_size);
+  constexpr uint32_t kLateError = 126;  // Bounds an error that comes as the item runs.
+  for (const ItemResult& result : results) {
+    size += BatchedSize(result, std::max(result.max_output_size, kLateError));
+  }
   if (size <= kMaxReplyBytes) return size;
   return Error(reason::kReplyTooLarge, "the reply to these requests could have ", size,
                " bytes; the limit is ", kMaxReplyBytes, ", so send fewer in a batch");

@@ -10,7 +10,7 @@
 #include "rsa/padding.h"
 #include "server/core/items.h"
 
-// The messages of the private operations, read and written in place. Generated messages would
+// The messages of the operations, read and written in place. Generated messages would
 // allocate for every item, parse two million empty items before any limit applied, fail a whole
 // batch for one bad string, and leave plaintexts in freed memory. Errors are for the caller.
 namespace stampede {

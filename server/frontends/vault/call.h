@@ -1,13 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <utility>
 
-#include "absl/functional/any_invocable.h"
 #include "proto/wire_limits.h"
 #include "server/core/errors.h"
 #include "server/core/signer.h"
@@ -21,8 +19,6 @@ namespace stampede::vault {
 struct Target {
   Exchange& exchange;
   const Signer& signer;
-  // Runs a public operation, on threads that give way to all others.
-  const std::function<void(absl::AnyInvocable<void()>)>& in_background;
   std::string key;
   std::string detail;  // The path's other part: a hash, a version or a kind of data key.
 };
@@ -42,6 +38,7 @@ class Call : public Exchange::Handler, public CoreRequest {
   bool is_batch() const { return batch_ != nullptr; }
   // The memory that it holds.
   size_t request_bytes() const { return request_bytes_; }
+  Fields FieldsOf(const boost::json::value& item) { return {item, decoded_}; }
   void Reject(const absl::Status& error) { signer().Reject(*this, error); }
 
   // Writes `data` from write(i), which adds item i's members to `reply`, or gives its error. An
@@ -60,9 +57,9 @@ class Call : public Exchange::Handler, public CoreRequest {
     for (size_t i = 0; i < count; ++i) {
       reply.Open("");
       if (absl::Status status = write(i); !status.ok()) {
-        if (absl::IsPermissionDenied(status) || absl::IsCancelled(status) ||
-            ReasonOf(status) == reason::kKeyNotFound.name)
+        if (absl::IsPermissionDenied(status) || ReasonOf(status) == reason::kKeyNotFound.name) {
           return status;
+        }
         reply.Text("error", status.message());
         worst = std::max(worst, StatusOf(status));
         ++failed;
@@ -118,7 +115,8 @@ class Call : public Exchange::Handler, public CoreRequest {
     }
     request_bytes_ = 3 * body.size() + values * kBytesOfAValue;  // As read, parsed and decoded.
     const boost::json::value& json = json_.emplace(ParseSecretJson(body.empty() ? "{}" : body));
-    Fields request(json);
+    decoded_.reserve(body.size());
+    Fields request = FieldsOf(json);
     std::span<const boost::json::value> items(&json, 1);
     if (const boost::json::value* batch = request.Find("batch_input")) {
       batch_ = batch->if_array();
@@ -134,61 +132,52 @@ class Call : public Exchange::Handler, public CoreRequest {
   const Target target_;
   std::optional<boost::json::value> json_;
   const boost::json::array* batch_ = nullptr;
+  SecretBytes decoded_;
   size_t request_bytes_ = 0;
   bool too_large_ = false;
   std::optional<int> partial_failure_;
   int status_ = 200;
 };
 
-// A call that uses private keys.
+// A call that uses a key.
 template <class Operation>
-class PrivateCall : public Call<OperationRequest<Operation>> {
+class OperationCall : public Call<OperationRequest<Operation>> {
  public:
   using Call<OperationRequest<Operation>>::Call;
 
+ protected:
+  // Submits what read(fields, item) makes of each input. An item fails with its fields.
+  template <class Read>
+  void SubmitItems(const Fields& request, std::span<const boost::json::value> inputs, Read read) {
+    if (!request.status().ok()) return this->Reject(request.status());
+    this->items.reserve(inputs.size());
+    this->results.reserve(inputs.size());
+    for (const boost::json::value& input : inputs) {
+      Fields fields = this->FieldsOf(input);
+      typename Operation::Item& item = this->items.emplace_back();
+      read(fields, item);
+      item.key = this->target().key;
+      this->results.push_back({.status = fields.status()});
+    }
+    this->signer().Submit(*this, this->request_bytes());
+  }
+
  private:
+  static constexpr size_t kEnvelopeBytes = 256, kBytesAroundAnOutput = 64;
+
   bool cancelled() const final { return this->target().exchange.caller_left(); }
 
-  // In base64, with its members' names or an error. The echoed references were in the body.
+  // Also makes the room. The references that it echoes were counted with the body.
   absl::StatusOr<size_t> MeasureReply(std::span<const ItemResult> results) final {
-    size_t size = this->request_bytes();
-    for (const ItemResult& result : results) size += 2 * result.max_output_size + 256;
+    size_t size = kEnvelopeBytes;
+    for (const ItemResult& result : results) {
+      size +=
+          kBytesAroundAnOutput + result.max_output_size * 4 / 3 + result.status.message().size();
+    }
+    this->reply.Reserve(size);
     return size;
   }
 };
-
-// A call that uses one key's public half, which takes the right to `get` it.
-class PublicCall : public Call<Request> {
- public:
-  using Call::Call;
-
- protected:
-  // Writes the reply.
-  using Answer = absl::AnyInvocable<absl::Status(const KeySet&, const StoredKey&)>;
-
-  void Inform(Answer answer) {
-    signer().Inform(*this, request_bytes(), [&](const KeySet& keys) -> absl::StatusOr<size_t> {
-      absl::Status status = signer().gate().Require(caller(), Permission::kGet, target().key);
-      const absl::StatusOr<const StoredKey*> key = status.ok() ? keys.Find(target().key) : status;
-      status = key.ok() ? answer(keys, **key) : key.status();
-      if (!status.ok()) return status;
-      return reply.size();
-    });
-  }
-
-  // For an answer that takes so many public operations.
-  void InformLater(size_t operations, Answer answer) {
-    Signer::Postpone(*this, request_bytes() + operations * 2 * kMaxModulusSize);
-    target().in_background(
-        [this, answer = std::move(answer)]() mutable { Inform(std::move(answer)); });
-  }
-};
-
-// An error once the caller has gone, so that the rest of a batch is spared.
-inline absl::Status CheckCallerWaits(const Target& target) {
-  if (!target.exchange.caller_left()) return absl::OkStatus();
-  return Error(reason::kCallerLeft, "the call was cancelled");
-}
 
 // Gives the call to its exchange, and then to the core.
 template <class RoutesCall, Method kMethod>

@@ -41,67 +41,84 @@ class Reading : public Base {
   }
 };
 
-class ReadKeyCall final : public Reading<PublicCall> {
+// A question about one key, which takes the right to `get` it.
+class KeyCall : public Reading<Call<Request>> {
  public:
   using Reading::Reading;
 
+ protected:
+  // Writes the reply.
+  virtual absl::Status Describe(const StoredKey& key) = 0;
+
  private:
-  void OnRequest(Fields& /*request*/, std::span<const boost::json::value> /*inputs*/) override {
-    Inform([this](const KeySet& /*keys*/, const StoredKey& key) {
-      OpenData(reply);
-      reply.Text("name", key.name).Text("type", TypeOf(key)).Open("keys");
-      uint32_t oldest = key.primary;
-      for (const StoredVersion& version : EnabledVersions(key)) {
-        oldest = std::min(oldest, version.version);
-        reply.Open(absl::StrCat(version.version)).Text("name", TypeOf(version));
-        reply.Text("public_key", PemOf(version)).Text("creation_time", kUnknownTime);
-        reply.Text("certificate_chain", "").Text("hybrid_public_key", "").Close();
-      }
-      // Clients take the latest for the one that signs.
-      reply.Close().Number("latest_version", key.primary).Number("min_decryption_version", oldest);
-      const Purpose purpose = key.policy.purpose;
-      reply.Flag("supports_signing", purpose == Purpose::kSign);
-      for (const char* name : {"supports_encryption", "supports_decryption"}) {
-        reply.Flag(name, purpose == Purpose::kDecrypt);
-      }
-      for (const char* name : {"allow_plaintext_backup", "deletion_allowed", "derived",
-                               "exportable", "imported_key", "supports_derivation"}) {
-        reply.Flag(name, false);
-      }
-      for (const char* name :
-           {"auto_rotate_period", "min_available_version", "min_encryption_version"}) {
-        reply.Number(name, 0);
-      }
-      CloseData(reply);
-      return absl::OkStatus();
+  void OnRequest(Fields& /*request*/, std::span<const boost::json::value> /*inputs*/) final {
+    signer().Inform(*this, request_bytes(), [&](const KeySet& keys) -> absl::StatusOr<size_t> {
+      absl::Status status = signer().gate().Require(caller(), Permission::kGet, target().key);
+      const absl::StatusOr<const StoredKey*> key = status.ok() ? keys.Find(target().key) : status;
+      status = key.ok() ? Describe(**key) : key.status();
+      if (!status.ok()) return status;
+      return reply.size();
     });
   }
 };
 
-class ExportCall final : public Reading<PublicCall> {
+class ReadKeyCall final : public KeyCall {
  public:
-  using Reading::Reading;
+  using KeyCall::KeyCall;
 
  private:
-  void OnRequest(Fields& /*request*/, std::span<const boost::json::value> /*inputs*/) override {
-    Inform([this](const KeySet& /*keys*/, const StoredKey& key) {
-      const std::string& wanted = target().detail;
-      uint32_t number = key.primary;
-      const bool understood =
-          wanted == "latest" || absl::SimpleAtoi(absl::StripPrefix(wanted, "v"), &number);
-      OpenData(reply);
-      reply.Text("name", key.name).Text("type", TypeOf(key)).Open("keys");
-      bool found = wanted.empty();
-      for (const StoredVersion& version : EnabledVersions(key)) {
-        if (!wanted.empty() && (!understood || version.version != number)) continue;
-        reply.Text(absl::StrCat(version.version), PemOf(version));
-        found = true;
-      }
-      CloseData(reply.Close());
-      if (found) return absl::OkStatus();
-      return Error(reason::kVersionNotFound, "key ", Quoted(key.name), " has no enabled version ",
-                   Quoted(wanted));
-    });
+  absl::Status Describe(const StoredKey& key) override {
+    OpenData(reply);
+    reply.Text("name", key.name).Text("type", TypeOf(key)).Open("keys");
+    uint32_t oldest = key.primary;
+    for (const StoredVersion& version : EnabledVersions(key)) {
+      oldest = std::min(oldest, version.version);
+      reply.Open(absl::StrCat(version.version)).Text("name", TypeOf(version));
+      reply.Text("public_key", PemOf(version)).Text("creation_time", kUnknownTime);
+      reply.Text("certificate_chain", "").Text("hybrid_public_key", "").Close();
+    }
+    // Clients take the latest for the one that signs.
+    reply.Close().Number("latest_version", key.primary).Number("min_decryption_version", oldest);
+    const Purpose purpose = key.policy.purpose;
+    reply.Flag("supports_signing", purpose == Purpose::kSign);
+    for (const char* name : {"supports_encryption", "supports_decryption"}) {
+      reply.Flag(name, purpose == Purpose::kDecrypt);
+    }
+    for (const char* name : {"allow_plaintext_backup", "deletion_allowed", "derived", "exportable",
+                             "imported_key", "supports_derivation"}) {
+      reply.Flag(name, false);
+    }
+    for (const char* name :
+         {"auto_rotate_period", "min_available_version", "min_encryption_version"}) {
+      reply.Number(name, 0);
+    }
+    CloseData(reply);
+    return absl::OkStatus();
+  }
+};
+
+class ExportCall final : public KeyCall {
+ public:
+  using KeyCall::KeyCall;
+
+ private:
+  absl::Status Describe(const StoredKey& key) override {
+    const std::string& wanted = target().detail;
+    uint32_t number = key.primary;
+    const bool understood =
+        wanted == "latest" || absl::SimpleAtoi(absl::StripPrefix(wanted, "v"), &number);
+    OpenData(reply);
+    reply.Text("name", key.name).Text("type", TypeOf(key)).Open("keys");
+    bool found = wanted.empty();
+    for (const StoredVersion& version : EnabledVersions(key)) {
+      if (!wanted.empty() && (!understood || version.version != number)) continue;
+      reply.Text(absl::StrCat(version.version), PemOf(version));
+      found = true;
+    }
+    CloseData(reply.Close());
+    if (found) return absl::OkStatus();
+    return Error(reason::kVersionNotFound, "key ", Quoted(key.name), " has no enabled version ",
+                 Quoted(wanted));
   }
 };
 

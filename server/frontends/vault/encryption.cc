@@ -1,123 +1,98 @@
 #include <openssl/rand.h>
 
-#include <deque>
-#include <memory>
-#include <vector>
-
 #include "absl/log/check.h"
 #include "server/core/operations.h"
-#include "server/core/public_key_use.h"
+#include "server/core/public_operations.h"
 #include "server/frontends/vault/call.h"
 
 namespace stampede::vault {
 namespace {
 
-// How an item is to be encrypted.
-struct Wrapping {
-  Wrapping(Fields& fields, std::string_view padding_field)
-      : key_version(fields.KeyVersion()), padding(fields.EncryptionPadding(padding_field)) {}
-
-  absl::Status Write(PublicKeyUse& use, ByteView plaintext, JsonWriter& reply) const {
-    const auto ciphertext = use.Encrypt(key_version, padding, plaintext);
-    if (!ciphertext.ok()) return ciphertext.status();
-    reply.Base64("ciphertext", ciphertext->bytes, ciphertext->key_version);
-    reply.Number("key_version", ciphertext->key_version);
-    return absl::OkStatus();
-  }
-
-  uint32_t key_version;
-  Padding padding;
-};
-
 void RefuseAssociatedData(Fields& fields) {
   if (!fields.Text("associated_data").empty()) fields.Refuse("RSA cannot bind associated_data");
 }
 
-class EncryptCall final : public PublicCall {
+void ReadWrapping(Fields& fields, std::string_view padding_field, EncryptionChoice& choice) {
+  choice.key_version = fields.KeyVersion();
+  fields.ReadEncryptionScheme(padding_field, choice);
+}
+
+void ReadCiphertext(Fields& fields, std::string_view padding_field, DecryptItem& item) {
+  RefuseAssociatedData(fields);
+  const auto [key_version, ciphertext] = fields.Prefixed("ciphertext");
+  item.key_version = key_version;
+  item.ciphertext = ciphertext;
+  fields.ReadEncryptionScheme(padding_field, item);
+}
+
+absl::Status WriteCiphertext(const ItemResult& result, JsonWriter& reply) {
+  if (!result.status.ok()) return result.status;
+  reply.Base64("ciphertext", result.output, result.key_version);
+  reply.Number("key_version", result.key_version);
+  return absl::OkStatus();
+}
+
+class EncryptCall final : public OperationCall<EncryptOperation> {
  public:
-  using PublicCall::PublicCall;
+  using OperationCall::OperationCall;
 
  private:
   void OnRequest(Fields& request, std::span<const boost::json::value> inputs) override {
     ShowFailuresInStatus(request);
-    if (!request.status().ok()) return Reject(request.status());
-    InformLater(inputs.size(), [this, inputs](const KeySet& keys, const StoredKey& key) {
-      PublicKeyUse use(keys, key);
-      return WriteItems(inputs.size(), [&](size_t i) {
-        Fields fields(inputs[i]);
-        fields.Require("plaintext");
-        RefuseAssociatedData(fields);
-        const SecretBytes plaintext = fields.Base64("plaintext");
-        const Wrapping wrapping(fields, "padding_scheme");
-        absl::Status status = CheckCallerWaits(target());
-        status.Update(fields.status());
-        return status.ok() ? wrapping.Write(use, plaintext, reply) : status;
-      });
+    SubmitItems(request, inputs, [](Fields& fields, EncryptItem& item) {
+      fields.Require("plaintext");
+      RefuseAssociatedData(fields);
+      item.plaintext = fields.Base64("plaintext");
+      ReadWrapping(fields, "padding_scheme", item);
     });
+  }
+
+  absl::Status WriteReply(std::span<const ItemResult> all) override {
+    return WriteItems(all.size(), [&](size_t i) { return WriteCiphertext(all[i], reply); });
   }
 };
 
-class DataKeyCall final : public PublicCall {
+class DataKeyCall final : public OperationCall<EncryptOperation> {
  public:
-  using PublicCall::PublicCall;
+  using OperationCall::OperationCall;
 
  private:
-  void OnRequest(Fields& request, std::span<const boost::json::value> /*inputs*/) override {
+  void OnRequest(Fields& request, std::span<const boost::json::value> inputs) override {
     const std::string& kind = target().detail;
-    if (kind != "plaintext" && kind != "wrapped")
+    if (kind != "plaintext" && kind != "wrapped") {
       request.Refuse("a data key is plaintext or wrapped");
+    }
+    if (is_batch()) request.Refuse("datakey takes no batch_input");
     const int64_t bits = request.Number("bits").value_or(256);
     if (bits != 128 && bits != 256 && bits != 512) request.Refuse("bits must be 128, 256 or 512");
-    const Wrapping wrapping(request, "padding_scheme");
-    if (!request.status().ok()) return Reject(request.status());
-    InformLater(1, [this, bits, wrapping](const KeySet& keys, const StoredKey& key) {
-      SecretBytes secret(bits / 8);
-      CHECK_EQ(RAND_priv_bytes(secret.data(), static_cast<int>(secret.size())), 1);
-      PublicKeyUse use(keys, key);
-      OpenData(reply);
-      absl::Status status = wrapping.Write(use, secret, reply);
-      if (target().detail == "plaintext") reply.Base64("plaintext", secret);
-      CloseData(reply);
-      return status;
+    SubmitItems(request, inputs, [&](Fields& fields, EncryptItem& item) {
+      ReadWrapping(fields, "padding_scheme", item);
+      secret_.resize(bits / 8);
+      CHECK_EQ(RAND_priv_bytes(secret_.data(), static_cast<int>(secret_.size())), 1);
+      item.plaintext = secret_;
     });
   }
-};
 
-// The half that decrypt and rewrap share.
-class CiphertextCall : public PrivateCall<DecryptOperation> {
- public:
-  using PrivateCall::PrivateCall;
-
- protected:
-  void Add(Fields& fields, std::string_view padding_field) {
-    RefuseAssociatedData(fields);
-    auto [key_version, ciphertext] = fields.Prefixed("ciphertext");
-    DecryptItem& item = items.emplace_back();
-    item.key = target().key;
-    item.key_version = key_version;
-    item.ciphertext = ciphertexts_.emplace_back(std::move(ciphertext));
-    item.padding = fields.EncryptionPadding(padding_field);
-    if (item.padding == Padding::kOaep) item.hash = Hash::kSha256;
-    results.push_back({.status = fields.status()});
+  absl::Status WriteReply(std::span<const ItemResult> wrapped) override {
+    return WriteItems(1, [&](size_t i) {
+      if (target().detail == "plaintext") reply.Base64("plaintext", secret_);
+      return WriteCiphertext(wrapped[i], reply);
+    });
   }
 
- private:
-  std::deque<SecretBytes> ciphertexts_;
+  SecretBytes secret_;
 };
 
-class DecryptCall final : public CiphertextCall {
+class DecryptCall final : public OperationCall<DecryptOperation> {
  public:
-  using CiphertextCall::CiphertextCall;
+  using OperationCall::OperationCall;
 
  private:
   void OnRequest(Fields& request, std::span<const boost::json::value> inputs) override {
     ShowFailuresInStatus(request);
-    if (!request.status().ok()) return Reject(request.status());
-    for (const boost::json::value& input : inputs) {
-      Fields fields(input);
-      Add(fields, "padding_scheme");
-    }
-    signer().Submit(*this, request_bytes());
+    SubmitItems(request, inputs, [](Fields& fields, DecryptItem& item) {
+      ReadCiphertext(fields, "padding_scheme", item);
+    });
   }
 
   absl::Status WriteReply(std::span<const ItemResult> plaintexts) override {
@@ -128,54 +103,21 @@ class DecryptCall final : public CiphertextCall {
   }
 };
 
-// Decrypts on the engines, and then encrypts in the background.
-class RewrapCall final : public CiphertextCall {
+class RewrapCall final : public OperationCall<RewrapOperation> {
  public:
-  using CiphertextCall::CiphertextCall;
+  using OperationCall::OperationCall;
 
  private:
-  void OnRequest(Fields& /*request*/, std::span<const boost::json::value> inputs) override {
-    for (const boost::json::value& input : inputs) {
-      Fields fields(input);
-      wrappings_.emplace_back(fields, "encrypt_padding_scheme");
-      Add(fields, "decrypt_padding_scheme");
-    }
-    signer().Submit(*this, request_bytes());
-  }
-
-  absl::Status WriteReply(std::span<const ItemResult> decrypted) override {
-    kept_keys_ = keys();
-    for (const ItemResult& result : decrypted) {
-      if (result.status.ok()) {
-        plaintexts_.emplace_back(SecretBytes(result.output.begin(), result.output.end()));
-      } else {
-        plaintexts_.emplace_back(result.status);
-      }
-    }
-    return absl::OkStatus();
-  }
-
-  void Finish(const absl::Status& status) override {
-    if (!status.ok()) return CiphertextCall::Finish(status);
-    target().in_background([this] { CiphertextCall::Finish(EncryptAll()); });
-  }
-
-  absl::Status EncryptAll() {
-    const auto keys = std::move(kept_keys_);
-    const auto plaintexts = std::move(plaintexts_);
-    std::optional<PublicKeyUse> use;
-    return WriteItems(plaintexts.size(), [&](size_t i) {
-      absl::Status status = CheckCallerWaits(target());
-      status.Update(plaintexts[i].status());
-      if (!status.ok()) return status;
-      if (!use) use.emplace(*keys, *keys->Find(target().key).value());  // It has just decrypted.
-      return wrappings_[i].Write(*use, *plaintexts[i], reply);
+  void OnRequest(Fields& request, std::span<const boost::json::value> inputs) override {
+    SubmitItems(request, inputs, [](Fields& fields, RewrapItem& item) {
+      ReadWrapping(fields, "encrypt_padding_scheme", item.to);
+      ReadCiphertext(fields, "decrypt_padding_scheme", item);
     });
   }
 
-  std::vector<Wrapping> wrappings_;
-  std::vector<absl::StatusOr<SecretBytes>> plaintexts_;
-  std::shared_ptr<const KeySet> kept_keys_;
+  absl::Status WriteReply(std::span<const ItemResult> all) override {
+    return WriteItems(all.size(), [&](size_t i) { return WriteCiphertext(all[i], reply); });
+  }
 };
 
 }  // namespace

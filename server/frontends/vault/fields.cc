@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <boost/beast/core/detail/base64.hpp>
+#include <span>
 
+#include "absl/log/check.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
 #include "server/core/errors.h"
 
 namespace stampede::vault {
 
-Fields::Fields(const boost::json::value& object) : object_(object) {
+Fields::Fields(const boost::json::value& object, SecretBytes& decoded)
+    : object_(object), decoded_(decoded) {
   if (!object.is_object()) Refuse("a request, and each item of batch_input, must be a JSON object");
 }
 
@@ -47,10 +50,15 @@ std::optional<int64_t> Fields::Number(std::string_view name) {
   return std::nullopt;
 }
 
-// Decodes into wiped memory, which abseil cannot. As in Go, line ends do not count.
-SecretBytes Fields::Decode(std::string_view name, std::string_view text, Alphabet alphabet) {
-  SecretVector<char> digits(text.begin(), text.end());
-  std::erase_if(digits, [](char digit) { return digit == '\r' || digit == '\n'; });
+// Decodes in place in wiped memory, which abseil cannot. As in Go, line ends do not count.
+ByteView Fields::Decode(std::string_view name, std::string_view text, Alphabet alphabet) {
+  const size_t start = decoded_.size();
+  CHECK_LE(text.size(), decoded_.capacity() - start);
+  decoded_.resize(start + text.size());
+  char* const first = reinterpret_cast<char*>(decoded_.data()) + start;
+  std::span digits(first, std::ranges::remove_copy_if(text, first, [](char digit) {
+                            return digit == '\r' || digit == '\n';
+                          }).out);
   bool valid = true;
   if (alphabet == Alphabet::kJws) {
     valid = text.find_first_of("+/=") == std::string_view::npos;
@@ -58,15 +66,14 @@ SecretBytes Fields::Decode(std::string_view name, std::string_view text, Alphabe
     std::ranges::replace(digits, '_', '/');
   } else {
     valid = digits.size() % 4 == 0;
-    for (int pads = 0; pads < 2 && !digits.empty() && digits.back() == '='; ++pads)
-      digits.pop_back();
+    for (int pads = 0; pads < 2 && !digits.empty() && digits.back() == '='; ++pads) {
+      digits = digits.first(digits.size() - 1);
+    }
   }
-  SecretBytes bytes(digits.size() / 4 * 3 + 3);
-  const auto [written, read] =
-      boost::beast::detail::base64::decode(bytes.data(), digits.data(), digits.size());
+  const auto [written, read] = boost::beast::detail::base64::decode(first, first, digits.size());
   if (!valid || read != digits.size() || read % 4 == 1) Refuse(name, " is not valid base64");
-  bytes.resize(written);
-  return bytes;
+  decoded_.resize(start + written);
+  return ByteView(decoded_).subspan(start);
 }
 
 Fields::Versioned Fields::Prefixed(std::string_view name, Alphabet alphabet) {
@@ -90,12 +97,14 @@ uint32_t Fields::KeyVersion() {
   return static_cast<uint32_t>(version);
 }
 
-Padding Fields::EncryptionPadding(std::string_view name) {
+void Fields::ReadEncryptionScheme(std::string_view name, EncryptionChoice& choice) {
   const std::string_view scheme = Text(name);
-  if (scheme == "pkcs1v15") return Padding::kPkcs1v15;
-  if (!scheme.empty() && scheme != "oaep")
+  choice.padding = scheme == "pkcs1v15" ? Padding::kPkcs1v15 : Padding::kOaep;
+  if (choice.padding == Padding::kPkcs1v15) return;
+  choice.hash = Hash::kSha256;
+  if (!scheme.empty() && scheme != "oaep") {
     Refuse(name, " is ", Quoted(scheme), "; use oaep or pkcs1v15");
-  return Padding::kOaep;
+  }
 }
 
 }  // namespace stampede::vault

@@ -21,11 +21,12 @@ class Fields {
   // A signature or a ciphertext.
   struct Versioned {
     uint32_t key_version = 0;
-    SecretBytes bytes;
+    ByteView bytes;
   };
 
-  // `object` outlives it.
-  explicit Fields(const boost::json::value& object);
+  // Both outlive it. What it decodes goes into the capacity of `decoded`, which is that of the
+  // body's text, so that views of it last.
+  Fields(const boost::json::value& object, SecretBytes& decoded);
 
   const absl::Status& status() const { return status_; }
   template <class... Parts>
@@ -36,19 +37,19 @@ class Fields {
   std::string_view Text(std::string_view name);
   bool Flag(std::string_view name);
   std::optional<int64_t> Number(std::string_view name);
-  SecretBytes Base64(std::string_view name) {
-    return Decode(name, Text(name), Alphabet::kStandard);
-  }
+  ByteView Base64(std::string_view name) { return Decode(name, Text(name), Alphabet::kStandard); }
   Versioned Prefixed(std::string_view name, Alphabet alphabet = Alphabet::kStandard);
 
   uint32_t KeyVersion();
-  Padding EncryptionPadding(std::string_view name);
+  // Sets the padding, and for OAEP Vault's one hash.
+  void ReadEncryptionScheme(std::string_view name, EncryptionChoice& choice);
 
  private:
-  SecretBytes Decode(std::string_view name, std::string_view text, Alphabet alphabet);
+  ByteView Decode(std::string_view name, std::string_view text, Alphabet alphabet);
   void RefuseWith(std::string_view message);
 
   const boost::json::value& object_;
+  SecretBytes& decoded_;
   absl::Status status_;
 };
 

@@ -26,6 +26,7 @@ class JsonWriter {
   JsonWriter& Base64(std::string_view name, ByteView bytes, uint32_t key_version = 0,
                      Alphabet alphabet = Alphabet::kStandard);
 
+  void Reserve(size_t size) { text_.reserve(size); }
   size_t size() const { return text_.size(); }
   Reply Take(int status = 200) { return {status, std::move(text_)}; }
 

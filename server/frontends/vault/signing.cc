@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <vector>
+#include <deque>
 
 #include "absl/strings/match.h"
 #include "server/core/operations.h"
-#include "server/core/public_key_use.h"
+#include "server/core/public_operations.h"
 #include "server/frontends/vault/call.h"
 
 namespace stampede::vault {
@@ -18,7 +18,6 @@ constexpr std::array<std::string_view, kAllHashes.size()> kHashNames = {
 class SignatureOptions {
  public:
   SignatureOptions(const Target& target, Fields& request) : prehashed_(request.Flag("prehashed")) {
-    item_.key = target.key;
     item_.input_case = SignItem::Input::kDigest;
     ReadHash(target.detail, request);
     ReadPadding(request);
@@ -32,16 +31,11 @@ class SignatureOptions {
 
   Alphabet alphabet() const { return alphabet_; }
 
-  // The result views `digest`.
-  SignItem ItemFor(Fields& fields, DigestBuffer& digest) const {
-    const SecretBytes input = fields.Base64("input");
-    SignItem item = item_;
-    if (!prehashed_) {
-      item.input = Digest(*item.hash, input, digest);
-    } else if (input.size() == DigestSize(*item.hash)) {
-      item.input = {digest.data(), std::ranges::copy(input, digest.data()).out};
-    }
-    return item;
+  // Unless the input is prehashed, `item` views a new one of `digests`.
+  void Read(Fields& fields, SignItem& item, std::deque<DigestBuffer>& digests) const {
+    item = item_;
+    item.input = fields.Base64("input");
+    if (!prehashed_) item.input = Digest(*item.hash, item.input, digests.emplace_back());
   }
 
  private:
@@ -79,27 +73,23 @@ class SignatureOptions {
   Alphabet alphabet_ = Alphabet::kStandard;
 };
 
-class SignCall final : public PrivateCall<SignOperation> {
+class SignCall final : public OperationCall<SignOperation> {
  public:
-  using PrivateCall::PrivateCall;
+  using OperationCall::OperationCall;
 
  private:
   void OnRequest(Fields& request, std::span<const boost::json::value> inputs) override {
     const SignatureOptions options(target(), request);
     const uint32_t key_version = request.KeyVersion();
-    if (!request.status().ok()) return Reject(request.status());
     alphabet_ = options.alphabet();
-    digests_.resize(inputs.size());
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      Fields fields(inputs[i]);
+    SubmitItems(request, inputs, [&](Fields& fields, SignItem& item) {
       if (is_batch()) fields.Require("input");
-      SignItem& item = items.emplace_back(options.ItemFor(fields, digests_[i]));
+      options.Read(fields, item, digests_);
       item.key_version = key_version;
-      if (item.input.empty())
-        fields.Refuse("a prehashed input must have ", DigestSize(*item.hash), " bytes");
-      results.push_back({.status = fields.status()});
-    }
-    signer().Submit(*this, request_bytes());
+      if (const size_t size = DigestSize(*item.hash); item.input.size() != size) {
+        fields.Refuse("a prehashed input must have ", size, " bytes");
+      }
+    });
   }
 
   absl::Status WriteReply(std::span<const ItemResult> signatures) override {
@@ -112,34 +102,37 @@ class SignCall final : public PrivateCall<SignOperation> {
     });
   }
 
-  std::vector<DigestBuffer> digests_;
+  std::deque<DigestBuffer> digests_;
   Alphabet alphabet_ = Alphabet::kStandard;
 };
 
-class VerifyCall final : public PublicCall {
+class VerifyCall final : public OperationCall<VerifyOperation> {
  public:
-  using PublicCall::PublicCall;
+  using OperationCall::OperationCall;
 
  private:
   void OnRequest(Fields& request, std::span<const boost::json::value> inputs) override {
     const SignatureOptions options(target(), request);
-    if (!request.status().ok()) return Reject(request.status());
-    InformLater(inputs.size(), [this, options, inputs](const KeySet& keys, const StoredKey& key) {
-      PublicKeyUse use(keys, key);
-      return WriteItems(inputs.size(), [&](size_t i) {
-        Fields fields(inputs[i]);
-        DigestBuffer digest;
-        SignItem item = options.ItemFor(fields, digest);
-        const auto [key_version, signature] = fields.Prefixed("signature", options.alphabet());
-        item.key_version = key_version;
-        absl::Status status = CheckCallerWaits(target());
-        status.Update(fields.status());
-        const absl::StatusOr<bool> valid = status.ok() ? use.Verify(item, signature) : status;
-        reply.Flag("valid", valid.value_or(false));
-        return valid.status();
-      });
+    SubmitItems(request, inputs, [&](Fields& fields, VerifyItem& item) {
+      options.Read(fields, item, digests_);
+      const auto [key_version, signature] = fields.Prefixed("signature", options.alphabet());
+      item.key_version = key_version;
+      item.signature = signature;
     });
   }
+
+  absl::Status WriteReply(std::span<const ItemResult> verdicts) override {
+    return WriteItems(verdicts.size(), [&](size_t i) {
+      const absl::Status& status = verdicts[i].status;
+      reply.Flag("valid", status.ok());
+      const std::string why = ReasonOf(status);
+      const bool answered =
+          why == reason::kInvalidSignature.name || why == reason::kInvalidDigest.name;
+      return answered ? absl::OkStatus() : status;
+    });
+  }
+
+  std::deque<DigestBuffer> digests_;
 };
 
 }  // namespace

@@ -1,26 +1,13 @@
 #include "server/frontends/vault/tls_sessions.h"
 
-#include <openssl/err.h>
 #include <openssl/pem.h>
-
-#include <vector>
 
 #include "absl/log/check.h"
 #include "absl/log/die_if_null.h"
+#include "base/tls/certificate.h"
 
 namespace stampede::vault {
 namespace {
-
-using X509Ptr = OpenSslPtr<X509, X509_free>;
-
-std::vector<X509Ptr> ReadAll(const std::string& pem) {
-  std::vector<X509Ptr> all;
-  const Bio bio = NewReadingBio(AsBytes(pem));
-  while (X509* next = PEM_read_bio_X509(bio.get(), nullptr, nullptr, nullptr))
-    all.emplace_back(next);
-  ERR_clear_error();
-  return all;
-}
 
 // ServerTls has validated `material`. Should OpenSSL refuse a part even so, handshakes fail.
 SSL_CTX* NewContext(const TlsMaterial& material) {
@@ -33,15 +20,16 @@ SSL_CTX* NewContext(const TlsMaterial& material) {
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(context, 0);
 
-  const std::vector<X509Ptr> chain = ReadAll(material.identity.chain);
-  SSL_CTX_use_certificate(context, chain.front().get());
-  for (size_t i = 1; i < chain.size(); ++i) SSL_CTX_add1_chain_cert(context, chain[i].get());
+  const auto chain = Certificate::ParseAll(AsBytes(material.identity.chain)).value();
+  SSL_CTX_use_certificate(context, chain.front().x509());
+  for (size_t i = 1; i < chain.size(); ++i) SSL_CTX_add1_chain_cert(context, chain[i].x509());
   const Bio pem = NewReadingBio(AsBytes(material.identity.key.data()));
   SSL_CTX_use_PrivateKey(
       context, EvpKey(PEM_read_bio_PrivateKey(pem.get(), nullptr, nullptr, nullptr)).get());
   if (material.client_authorities.empty()) return context;
-  for (const X509Ptr& authority : ReadAll(material.client_authorities)) {
-    X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.get());
+  const auto authorities = Certificate::ParseAll(AsBytes(material.client_authorities)).value();
+  for (const Certificate& authority : authorities) {
+    X509_STORE_add_cert(SSL_CTX_get_cert_store(context), authority.x509());
   }
   // An authority may be an intermediate.
   X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
@@ -64,13 +52,11 @@ TlsSession TlsSessions::New(int descriptor) {
 }
 
 std::string CertificateOf(const SSL* session) {
-  const X509* certificate = SSL_get0_peer_certificate(session);
-  if (certificate == nullptr || SSL_get_verify_result(session) != X509_V_OK) return "";
-  const Bio bio(ABSL_DIE_IF_NULL(BIO_new(BIO_s_mem())));
-  CHECK(PEM_write_bio_X509(bio.get(), certificate));
-  char* text = nullptr;
-  const size_t size = BIO_get_mem_data(bio.get(), &text);
-  return {text, size};
+  if (SSL_get0_peer_certificate(session) == nullptr ||
+      SSL_get_verify_result(session) != X509_V_OK) {
+    return "";
+  }
+  return Certificate(SSL_get1_peer_certificate(session)).Pem();
 }
 
 }  // namespace stampede::vault
