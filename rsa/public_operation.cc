@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "absl/log/check.h"
 #include "rsa/evp_key.h"
@@ -41,10 +42,19 @@ PublicOperation::PublicOperation(const PublicKey& key, const Scheme& scheme)
   CHECK(context_ != nullptr && Configure(context_.get(), scheme));
 }
 
-bool PublicOperation::Verify(ByteView digest, ByteView signature,
-                             std::optional<size_t> salt_length) {
-  const int salt =
-      salt_length ? static_cast<int>(std::min(*salt_length, size_)) : RSA_PSS_SALTLEN_AUTO;
+bool PublicOperation::Verify(ByteView digest, ByteView signature, std::optional<size_t> salt_length,
+                             size_t least_salt) {
+  const auto has = [&](size_t length) {
+    return VerifyWith(digest, signature, static_cast<int>(std::min(length, size_)));
+  };
+  if (salt_length) return *salt_length >= least_salt && has(*salt_length);
+  if (!VerifyWith(digest, signature, RSA_PSS_SALTLEN_AUTO)) return false;
+  // OpenSSL does not say which length it found.
+  return least_salt == 0 || has(least_salt) ||
+         std::ranges::none_of(std::views::iota(size_t{0}, least_salt), has);
+}
+
+bool PublicOperation::VerifyWith(ByteView digest, ByteView signature, int salt) {
   CHECK(padding_ != Padding::kPss || EVP_PKEY_CTX_set_rsa_pss_saltlen(context_.get(), salt) > 0);
   // OpenSSL alone would pass a PSS signature that has lost a leading zero.
   const bool valid = signature.size() == size_ &&

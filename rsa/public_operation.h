@@ -26,13 +26,17 @@ class PublicOperation {
  public:
   PublicOperation(const PublicKey& key, const Scheme& scheme);
 
-  // For a scheme that signs. Without `salt_length`, PSS may have any. For blind signing, `digest`
-  // is the blinded message.
-  bool Verify(ByteView digest, ByteView signature, std::optional<size_t> salt_length);
+  // For a scheme that signs. Without `salt_length`, PSS may have any from `least_salt` on. For
+  // blind signing, `digest` is the blinded message.
+  bool Verify(ByteView digest, ByteView signature, std::optional<size_t> salt_length,
+              size_t least_salt = 0);
   // For a scheme that decrypts. `plaintext` has at most MaxPlaintextSize bytes.
   Bytes Encrypt(ByteView plaintext, ByteView label = {});
 
  private:
+  // `salt` is a length, or one of OpenSSL's codes.
+  bool VerifyWith(ByteView digest, ByteView signature, int salt);
+
   EvpKeyContext context_;
   size_t size_;
   std::optional<Padding> padding_;

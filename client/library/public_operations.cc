@@ -77,12 +77,10 @@ bool Made(const v1::KeyVersion& version, const v1::VerifyRequest& request, Schem
   if (!key.ok() || version.state() != v1::KEY_STATE_ENABLED) return false;
   std::optional<size_t> salt_length;
   if (request.has_salt_length()) salt_length = request.salt_length();
-  if (pss) {
-    const size_t salt = salt_length.value_or(pss->min_salt_length);
-    if (!pss->Check(*scheme.padding, *scheme.hash, salt).ok()) return false;
-    scheme.mgf1_hash = pss->mgf1_hash;
-  }
-  return PublicOperation(*key, scheme).Verify(digest, AsBytes(request.signature()), salt_length);
+  if (pss && !pss->Check(*scheme.padding, *scheme.hash, SIZE_MAX).ok()) return false;
+  scheme.mgf1_hash = pss ? pss->mgf1_hash : std::nullopt;
+  return PublicOperation(*key, scheme)
+      .Verify(digest, AsBytes(request.signature()), salt_length, pss ? pss->min_salt_length : 0);
 }
 
 Result VerifyWith(const v1::Key& key, const v1::VerifyRequest& request, const Scheme& scheme,

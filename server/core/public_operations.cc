@@ -37,12 +37,10 @@ bool VerifyOperation::Verifies(const StoredVersion& version, const Item& item, B
   const Padding padding = *item.padding;
   const Hash hash = *item.hash;
   if (!version.enabled || !version.Allows(padding) || !version.Allows(hash)) return false;
-  const std::optional<PssRestrictions>& pss = version.pss;
-  if (pss && !pss->Check(padding, hash, item.salt_length.value_or(pss->min_salt_length)).ok()) {
-    return false;
-  }
-  return last_.For(version, {kPurpose, padding, hash, pss ? pss->mgf1_hash : std::nullopt})
-      .Verify(digest, item.signature, item.salt_length);
+  if (version.pss && !version.pss->Check(padding, hash, SIZE_MAX).ok()) return false;
+  const PssRestrictions pss = version.pss.value_or(PssRestrictions());
+  return last_.For(version, {kPurpose, padding, hash, pss.mgf1_hash})
+      .Verify(digest, item.signature, item.salt_length, pss.min_salt_length);
 }
 
 absl::StatusOr<size_t> EncryptOperation::CheckKey(const Item& item, const ResolvedKey& key) {

@@ -15,17 +15,21 @@ std::string Why(const Result& result) { return result.ok() ? "OK" : ErrorReason(
 class PublicOperationsTest : public ServerFixture, public testing::WithParamInterface<Place> {
  protected:
   void SetUp() override {
-    const PssRestrictions pss = {Hash::kSha256, Hash::kSha1, 20};
+    const PssRestrictions pss = {Hash::kSha256, Hash::kSha1, 20},
+                          salted = {Hash::kSha256, Hash::kSha256, 20};
     const auto pem = [](int index) { return TestPem(*TestKey(1024, 1024, 65537, index)); };
-    StartWith({.key_files = {
-                   {"jwt.pem", pem(0)},
-                   {"jwt.v2.pem", pem(1)},
-                   {"jwt.v3.pem", pem(2)},
-                   {"jwt.yaml", "primary: 2\ndisabled: [3]\n"},
-                   {"pss.pem", std::string(AsText(ToPem(*TestKey(1024, 1024, 65537, 3), pss)))},
-                   {"wrap.pem", pem(4)},
-                   {"wrap.v2.pem", pem(5)},
-                   {"wrap.yaml", "purpose: decrypt\npaddings: [oaep, pkcs1v15]\nprimary: 2\n"}}});
+    StartWith(
+        {.key_files = {
+             {"jwt.pem", pem(0)},
+             {"jwt.v2.pem", pem(1)},
+             {"jwt.v3.pem", pem(2)},
+             {"jwt.yaml", "primary: 2\ndisabled: [3]\n"},
+             {"pss.pem", std::string(AsText(ToPem(*TestKey(1024, 1024, 65537, 3), pss)))},
+             {"twin.pem", pem(3)},
+             {"salted.pem", std::string(AsText(ToPem(*TestKey(1024, 1024, 65537, 3), salted)))},
+             {"wrap.pem", pem(4)},
+             {"wrap.v2.pem", pem(5)},
+             {"wrap.yaml", "purpose: decrypt\npaddings: [oaep, pkcs1v15]\nprimary: 2\n"}}});
     library = Client::Create({.connection = {.server = server->grpc_address()}}).value();
   }
 
@@ -137,6 +141,16 @@ TEST_P(PublicOperationsTest, APssSaltHasAnyLengthUnlessOneIsGiven) {
     EXPECT_AFTER(set_salt_length(99), Verify, "OK");
     EXPECT_AFTER(set_salt_length(0), Verify, "INVALID_SIGNATURE");
     EXPECT_AFTER(set_salt_length(UINT32_MAX), Verify, "INVALID_SIGNATURE");
+  }
+}
+
+TEST_P(PublicOperationsTest, APssKeysLeastSaltHolds) {
+  v1::SignRequest sign = SignRequestFor("twin");  // The same numbers, with no restrictions.
+  sign.set_padding(v1::PADDING_PSS);
+  for (const int length : {0, 19, 20, 21}) {
+    sign.set_salt_length(length);
+    const v1::VerifyRequest request = Signed(sign);
+    EXPECT_AFTER(set_key("salted"), Verify, length < 20 ? "INVALID_SIGNATURE" : "OK");
   }
 }
 
