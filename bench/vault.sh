@@ -19,26 +19,29 @@ body() {
   printf ']}'
 }
 
-# usage: send REQUESTS CONNECTIONS H2LOAD FLAG... Prints the requests a second, if all got 200.
+# usage: send CONNECTIONS H2LOAD FLAG... Prints the requests a second, if all got 200.
 send() {
   : >"$work/times"
-  h2load --requests "$1" --clients "$2" --threads $(($2 < threads ? $2 : threads)) \
-    --data "$work/request" -H "authorization: Bearer $token" "${@:3}" |
-    awk -v all="$1" '/^finished in/ { rate = $4 } /^status codes/ { good = $3 }
-      END { print rate; if (good != all) { print good " of " all " passed" >"/dev/stderr"; exit 1 } }'
+  h2load --clients "$1" --threads $(($1 < threads ? $1 : threads)) --data "$work/request" \
+    -H "authorization: Bearer $token" "${@:2}" |
+    awk '/^finished in/ { print $4 } /^status codes/ { good = $3; bad = $5 + $7 + $9 }
+      /^requests/ { lost = $10 }
+      END { if (!good || bad || lost) { print "some requests failed" >"/dev/stderr"; exit 1 } }'
 }
 
 # usage: measure NAME ITEMS CONNECTIONS H2LOAD FLAG...
-# A count of requests, unlike a duration, leaves none out that was in flight. Two trials size it.
 measure() {
-  local requests=$(($3 * 2)) rate length median=null log=()
-  (($3 > 1)) || log=(--log-file "$work/times")
-  for length in 0.2 1 "$seconds"; do
-    rate=$(send "$requests" "${@:3}")
-    requests=$(awk "BEGIN { print (int($rate * $length / $3) + 1) * $3 }")
-  done
-  rate=$(send "$requests" "${@:3}" "${log[@]}")
-  (($3 > 1)) || median=$(cut -f3 "$work/times" | sort -n | sed -n "$((requests / 2))s/$/e-3/p")
+  local length=(--duration "$seconds" --warm-up-time 2) rate median=null
+  if (($2 > 1 && $3 <= $(nproc))); then
+    # A duration would leave out the requests in flight, which on a CPU take a second each.
+    length=(--requests $((seconds * $3)))
+  elif (($3 == 1)); then
+    length=(--duration "$seconds" --log-file "$work/times")
+  fi
+  rate=$(send "${@:3}" "${length[@]}")
+  if [[ -s $work/times ]]; then
+    median=$(cut -f3 "$work/times" | sort -n | awk '{ all[NR] = $1 } END { print all[int(NR / 2)] / 1000 }')
+  fi
   printf '{"row": "%s", "connections": %d, "items_per_second": %.0f, "p50_ms": %s}\n' \
     "$1" "$3" "$(awk "BEGIN { print $rate * $2 }")" "$median"
 }
@@ -56,7 +59,7 @@ rows() {
 
 stampede-bench --write-keys "$work/keys" --bits 2048
 start_server --keys "$work/keys" --vault-listen 127.0.0.1:0 "${@:2}"
-# Enough to keep a GPU, or else the cores, busy.
+# Enough to keep a GPU, or else the cores, busy. On few cores, one batch fills the queue.
 (($(metric queue_capacity) > 65536)) && connections=(32 1000) || connections=(1 32)
 rows stampede "$(sed -n "s/.*Transit API on //p" "$work/server.log")" "${connections[@]}"
 batch_request $key 1 >"$work/request"
@@ -74,5 +77,5 @@ VAULT_DEV_ROOT_TOKEN_ID=$token vault server -dev-tls -dev-tls-cert-dir="$work" -
 for _ in {1..100}; do grep -q 'Root Token' "$work/vault.log" || sleep 0.1; done
 vault secrets enable transit >&2
 vault write "transit/keys/$key" type=rsa-2048 >/dev/null
-# It signs a batch on one core.
-rows vault "$address" "$(nproc)" "${connections[1]}"
+# It signs each batch on one core.
+rows vault "$address" "$(nproc)" 32

@@ -45,6 +45,7 @@ class Exchange {
   virtual bool caller_left() const = 0;
 
   Head head;
+  bool is_last = false;  // Of its connection.
   std::unique_ptr<Handler> handler;
 };
 

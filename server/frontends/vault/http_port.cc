@@ -8,9 +8,9 @@
 #include <atomic>
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/co_spawn.hpp>
+#include <boost/asio/dispatch.hpp>
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
@@ -75,7 +75,11 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
         socket_(std::move(socket)),
         peer_(PeerOf(socket_.native_handle())),
         user_(user) {
-    if (session != nullptr) tls_.emplace(socket_, session.release());
+    if (session != nullptr) {
+      tls_.emplace(socket_, session.release());
+      // Or OpenSSL would free, and so wipe, a whole buffer after every record.
+      SSL_clear_mode(tls_->native_handle(), SSL_MODE_RELEASE_BUFFERS);
+    }
     ++port_.connections;
   }
   ~Connection() override { --port_.connections; }
@@ -125,7 +129,7 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
     } else {
       reply_ = ErrorReply(400, absl::StrCat("the request is not HTTP/1.1: ", error.message()));
     }
-    bool stays = !error && parser.is_done() && parser.keep_alive() &&
+    bool stays = !error && parser.is_done() && parser.keep_alive() && !is_last &&
                  Clock().Now() - opened_ < port_.max_age;
     if (!co_await Send(Format(*std::exchange(reply_, std::nullopt), stays,
                               parser.get().method() == http::verb::head)))
@@ -220,8 +224,8 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
   // Runs `change` on the connection's thread, and ends AwaitHandler.
   template <class Change>
   void Wake(Change change) {
-    const auto executor = socket_.get_executor();  // This may be gone before the post returns.
-    asio::post(executor, [this, change = std::move(change)]() mutable {
+    const auto executor = socket_.get_executor();  // This may be gone before the dispatch returns.
+    asio::dispatch(executor, [this, change = std::move(change)]() mutable {
       change();
       woken_ = true;
       waiting_.cancel();

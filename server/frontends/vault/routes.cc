@@ -144,6 +144,7 @@ std::optional<Reply> Dispatch(const Backend& backend, Exchange& exchange) {
 }  // namespace
 
 void Route(const Backend& backend, Exchange& exchange) {
+  exchange.is_last = !backend.ready();  // So that a balancer can move the client to another server.
   if (std::optional<Reply> reply = Dispatch(backend, exchange)) exchange.Answer(*std::move(reply));
 }
 
