@@ -4,6 +4,7 @@
 #include <openssl/bn.h>
 #include <openssl/evp.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <string_view>
@@ -39,6 +40,15 @@ BigNum ToSecretBigNum(ByteView big_endian);
 // Big-endian, with no leading zeros.
 Bytes ToBytes(const BIGNUM* number);
 SecretBytes ToSecretBytes(const BIGNUM* number);
+
+// Calls one of OpenSSL's i2d functions. Empty if that fails.
+template <class Encode, class T>
+Bytes ToDer(Encode i2d, T* object) {
+  Bytes der(std::max(0, i2d(object, nullptr)));
+  uint8_t* next = der.data();
+  if (!der.empty()) i2d(object, &next);
+  return der;
+}
 
 // Reads `bytes`, which outlive it.
 Bio NewReadingBio(ByteView bytes);

@@ -30,9 +30,10 @@ Connection::Connection(Endpoint endpoint)
 template <class Request, class Response>
 absl::StatusOr<Response> Connection::Call(grpc::Status (Stub::*method)(grpc::ClientContext*,
                                                                        const Request&, Response*),
-                                          const Request& request) const {
+                                          const Request& request,
+                                          std::optional<absl::Duration> timeout) const {
   grpc::ClientContext context;
-  endpoint_.PrepareCall(context);
+  endpoint_.PrepareCall(context, timeout.value_or(endpoint_.options().timeout));
   Response response;
   const grpc::Status status = (*stub_.*method)(&context, request, &response);
   if (!status.ok()) return CallError(status, context, endpoint_.options());
@@ -47,12 +48,13 @@ absl::StatusOr<v1::Key> Connection::GetKey(const std::string& name) const {
   return std::move(*response->mutable_key());
 }
 
-absl::StatusOr<std::vector<v1::Key>> Connection::ListKeys() const {
+absl::StatusOr<std::vector<v1::Key>> Connection::ListKeys(
+    std::optional<absl::Duration> timeout) const {
   std::vector<v1::Key> keys;
   v1::ListKeysRequest request;
   request.set_page_size(kKeysPerPage);
   do {
-    absl::StatusOr<v1::ListKeysResponse> page = Call(&Stub::ListKeys, request);
+    absl::StatusOr<v1::ListKeysResponse> page = Call(&Stub::ListKeys, request, timeout);
     if (!page.ok()) return page.status();
     std::ranges::move(*page->mutable_keys(), std::back_inserter(keys));
     request.set_page_token(page->next_page_token());
@@ -60,8 +62,14 @@ absl::StatusOr<std::vector<v1::Key>> Connection::ListKeys() const {
   return keys;
 }
 
-absl::StatusOr<v1::GetServerInfoResponse> Connection::GetServerInfo() const {
-  return Call(&Stub::GetServerInfo, v1::GetServerInfoRequest());
+absl::StatusOr<v1::ListKeysResponse> Connection::ListPage(
+    const v1::ListKeysRequest& request) const {
+  return Call(&Stub::ListKeys, request);
+}
+
+absl::StatusOr<v1::GetServerInfoResponse> Connection::GetServerInfo(
+    std::optional<absl::Duration> timeout) const {
+  return Call(&Stub::GetServerInfo, v1::GetServerInfoRequest(), timeout);
 }
 
 }  // namespace stampede

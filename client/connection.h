@@ -3,6 +3,7 @@
 #include <grpcpp/client_context.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,9 +23,11 @@ class Connection {
   const Endpoint& endpoint() const { return endpoint_; }
 
   absl::StatusOr<v1::Key> GetKey(const std::string& name) const;
-  // Every page, in order of name.
-  absl::StatusOr<std::vector<v1::Key>> ListKeys() const;
-  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo() const;
+  // Every page, in order of name. A `timeout` replaces the options', for each call.
+  absl::StatusOr<std::vector<v1::Key>> ListKeys(std::optional<absl::Duration> timeout = {}) const;
+  absl::StatusOr<v1::ListKeysResponse> ListPage(const v1::ListKeysRequest& request) const;
+  absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(
+      std::optional<absl::Duration> timeout = {}) const;
 
  private:
   using Stub = v1::SignerService::Stub;
@@ -32,7 +35,8 @@ class Connection {
   template <class Request, class Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
-                                const Request& request) const;
+                                const Request& request,
+                                std::optional<absl::Duration> timeout = {}) const;
 
   Endpoint endpoint_;
   std::unique_ptr<Stub> stub_;

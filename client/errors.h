@@ -31,6 +31,12 @@ absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason
 absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& context,
                        const ConnectionOptions& options);
 
+// Whether the server was out of reach or busy, and so has not said no.
+inline bool IsTransient(const absl::Status& error) {
+  return absl::IsUnavailable(error) || absl::IsResourceExhausted(error) ||
+         absl::IsDeadlineExceeded(error);
+}
+
 absl::Status NoAnswerError(const ConnectionOptions& options);
 
 }  // namespace stampede

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
@@ -33,6 +34,12 @@ inline v1::Purpose ToProto(Purpose purpose) {
   constexpr std::array<v1::Purpose, kAllPurposes.size()> kValues = {
       v1::PURPOSE_SIGN, v1::PURPOSE_DECRYPT, v1::PURPOSE_BLIND_SIGN};
   return kValues[static_cast<size_t>(purpose)];
+}
+
+// A short string that was moved leaves its bytes behind, so this wipes its whole capacity.
+inline void WipeString(std::string& secret) {
+  secret.resize(secret.capacity());
+  Wipe(secret.data(), secret.size());
 }
 
 // The one of `all`, such as kAllHashes, that has this number.

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::array kKeyEndings = {"pem", "key", "der", "p12", "pfx", "jwk"};
 constexpr std::array kPolicyEndings = {"yaml", "yml"};
+constexpr std::array kCertificateEndings = {"crt", "cer", "cert"};
 
 bool IsDigits(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
@@ -71,12 +72,18 @@ absl::StatusOr<ParsedFileName> ParseFileName(std::string_view file_name) {
     parsed = {.kind = FileKind::kKey, .version = *version};
   } else if (absl::c_linear_search(kPolicyEndings, ending)) {
     parsed = {.kind = digits.empty() ? FileKind::kPolicy : FileKind::kVersionedPolicy};
+  } else if (absl::c_linear_search(kCertificateEndings, ending)) {
+    // A certificate tells its version by its key, and a bad name is merely that of no key.
+    parsed = {.kind = FileKind::kCertificates};
   } else {
     return ParsedFileName{.kind = FileKind::kUnknown};
   }
 
   if (!digits.empty()) name.remove_suffix(digits.size() + 2);
-  if (absl::Status status = CheckKeyName(name); !status.ok()) return status;
+  if (absl::Status status = CheckKeyName(name);
+      !status.ok() && parsed.kind != FileKind::kCertificates) {
+    return status;
+  }
   parsed.key_name = name;
   return parsed;
 }

@@ -25,6 +25,7 @@ std::optional<uint32_t> ParseVersion(std::string_view digits);
 enum class FileKind : uint8_t {
   kKey,
   kPolicy,
+  kCertificates,
   kVersionedPolicy,  // Such as NAME.v2.yaml, which is a fault of that key.
   kHidden,           // Starts with a dot.
   kUnknown,          // Has some other ending.
@@ -32,7 +33,7 @@ enum class FileKind : uint8_t {
 
 struct ParsedFileName {
   FileKind kind = FileKind::kUnknown;
-  std::string key_name;  // Of a key or a policy.
+  std::string key_name;  // Of a key, a policy or certificates.
   uint32_t version = 0;  // Of a key.
 
   bool operator==(const ParsedFileName&) const = default;

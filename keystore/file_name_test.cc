@@ -52,8 +52,11 @@ TEST(FileNameTest, OtherFilesAreNeitherKeysNorErrors) {
   for (const char* file : {"..data", ".a.pem", ".pem"}) {
     EXPECT_EQ(Parse(file).kind, FileKind::kHidden) << file;
   }
-  for (const char* file : {"pem", "a.pem~", "a.pem.bak", "read me.txt", "a.v0.crt"}) {
+  for (const char* file : {"pem", "a.pem~", "a.pem.bak", "read me.txt"}) {
     EXPECT_EQ(Parse(file).kind, FileKind::kUnknown) << file;
+  }
+  for (const char* file : {"a.v0.crt", "my cert.CER", "a.cert"}) {
+    EXPECT_EQ(Parse(file).kind, FileKind::kCertificates) << file;
   }
 }
 

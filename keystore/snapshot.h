@@ -33,6 +33,7 @@ struct StoredVersion {
   std::optional<PssRestrictions> pss;
   std::optional<Padding> only_padding;
   std::optional<Hash> only_hash;
+  std::vector<Bytes> certificates;  // In DER: its own, and then the issuers.
   // Shared by all versions with this modulus, of any key. Never null.
   std::shared_ptr<PurposeClaim> claim = std::make_shared<PurposeClaim>();
 };

@@ -61,6 +61,13 @@ absl::StatusOr<std::vector<Certificate>> Certificate::ParseAll(ByteView pem) {
           : "it holds no certificate in PEM; `openssl x509` or `openssl pkcs12` can convert one");
 }
 
+std::optional<Certificate> Certificate::FromDer(ByteView der) {
+  const uint8_t* next = der.data();
+  if (X509* parsed = d2i_X509(nullptr, &next, std::ssize(der))) return Certificate(parsed);
+  ERR_clear_error();
+  return std::nullopt;
+}
+
 absl::Time Certificate::not_before() const {
   return ToTime(X509_get0_notBefore(x509_.get()), absl::InfiniteFuture());
 }
@@ -106,6 +113,8 @@ std::string Certificate::KeyKind() const {
 bool Certificate::IsFor(const EVP_PKEY& key) const {
   return X509_check_private_key(x509_.get(), &key) == 1;
 }
+
+Bytes Certificate::Der() const { return ToDer(i2d_X509, x509_.get()); }
 
 std::string Certificate::Pem() const {
   const Bio bio = NewWritingBio();

@@ -2,6 +2,7 @@
 
 #include <openssl/x509.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ class Certificate {
   // Every certificate in `pem`, of which there is at least one, ignoring whatever else it holds.
   // INVALID_ARGUMENT says what it holds instead.
   static absl::StatusOr<std::vector<Certificate>> ParseAll(ByteView pem);
+  // Nothing unless `der` starts with one.
+  static std::optional<Certificate> FromDer(ByteView der);
   explicit Certificate(X509* owned) : x509_(owned) {}
 
   X509* x509() const { return x509_.get(); }
@@ -36,6 +39,7 @@ class Certificate {
   std::string KeyKind() const;
   bool IsFor(const EVP_PKEY& key) const;
 
+  Bytes Der() const;
   std::string Pem() const;
   // Its SHA-256, in hexadecimal.
   std::string Fingerprint() const;

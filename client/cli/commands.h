@@ -100,6 +100,18 @@ struct BlindSignOptions {
 };
 absl::Status RunBlindSign(Client& client, const BlindSignOptions& options);
 
+struct CertifyOptions {
+  std::string key;
+  uint32_t key_version = 0;
+  std::string output = kStandardStream;
+  std::optional<std::string> subject;  // Unset means the key's name, as the common name.
+  std::string names;                   // Alternative ones, as OpenSSL writes them.
+  bool is_authority = false;
+  int days = 3650;  // Of a certificate.
+};
+absl::Status RunCsr(Client& client, const CertifyOptions& options);
+absl::Status RunCert(Client& client, const CertifyOptions& options);
+
 struct LoadOptions {
   std::vector<std::string> keys;     // Empty for every key that suits.
   std::optional<Purpose> operation;  // Unset means decrypt for OAEP, and otherwise sign.

@@ -1,7 +1,6 @@
 #include <iostream>
 #include <utility>
 
-#include "base/secret_bytes.h"
 #include "client/cli/commands.h"
 #include "client/files.h"
 #include "client/library/client.h"
@@ -33,7 +32,7 @@ absl::Status RunEncrypt(Client& client, const EncryptionOptions& options) {
   auto request = RequestFor<v1::EncryptRequest>(options);
   request.set_plaintext(*std::move(plaintext));
   const Result response = client.Encrypt(request);
-  Wipe(request.mutable_plaintext()->data(), request.plaintext().size());
+  WipeString(*request.mutable_plaintext());
   if (!response.ok()) return response.status();
   // A raw ciphertext does not say which version opens it.
   if (options.key_version == 0) {
@@ -51,7 +50,7 @@ absl::Status RunDecrypt(Client& client, const EncryptionOptions& options) {
   if (!response.ok()) return response.status();
   std::string& plaintext = response->bytes;
   absl::Status status = WriteOutput(options.output, plaintext, Readers::kOwner);
-  Wipe(plaintext.data(), plaintext.size());
+  WipeString(plaintext);
   return status;
 }
 

@@ -1,20 +1,17 @@
-// The `stampede` command's flags. CLI11 is slow to compile, so no other file includes it.
+// The `stampede` command's flags.
 
 #include <CLI/CLI.hpp>
 #include <iostream>
-#include <map>
 #include <string>
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
-#include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/core_dumps.h"
+#include "client/agent/agent.h"
 #include "client/cli/commands.h"
-#include "keystore/file_name.h"
+#include "client/cli/flag_types.h"
 #include "proto/transport.h"
 #include "proto/version.h"
 #include "proto/wire_limits.h"
@@ -24,104 +21,6 @@ namespace {
 
 constexpr int kFailureExitCode = 1;
 constexpr int kUsageExitCode = 2;
-constexpr absl::Duration kMaxDuration = absl::Hours(24 * 7);
-
-// `parse` stores the flag's value, or returns false for text that is not `expected`.
-CLI::Option* AddParsed(CLI::App& command, const std::string& flag, const std::string& help,
-                       const std::string& expected,
-                       const std::function<bool(const std::string&)>& parse) {
-  const auto store = [=](const std::string& text) {
-    if (parse(text)) return;
-    throw CLI::ValidationError(flag, absl::StrCat("expected ", expected, ", not '", text, "'"));
-  };
-  return command.add_option_function<std::string>(flag, store, help);
-}
-
-template <class Target, class Choices, class Name>
-CLI::Option* AddChoice(CLI::App& command, const std::string& flag, Target& target,
-                       const Choices& choices, Name name, const std::string& help) {
-  std::map<std::string, typename Choices::value_type> by_name;
-  for (const auto choice : choices) by_name[name(choice)] = choice;
-  const std::string names =
-      absl::StrJoin(choices, "|", [&](std::string* text, auto choice) { *text += name(choice); });
-  const auto parse = [&target, by_name](const std::string& text) {
-    const auto found = by_name.find(absl::StrReplaceAll(absl::AsciiStrToLower(text), {{"-", "_"}}));
-    if (found != by_name.end()) target = found->second;
-    return found != by_name.end();
-  };
-  return AddParsed(command, flag, help, names, parse)->type_name(names);
-}
-
-// Decimal only: CLI11's own conversion reads 010 as 8.
-template <class Target>
-CLI::Option* AddNumber(CLI::App& command, const std::string& flag, Target& target, int least,
-                       int most, const std::string& help) {
-  const auto parse = [&target, least, most](const std::string& text) {
-    int number = 0;
-    if (!absl::SimpleAtoi(text, &number) || number < least || number > most) return false;
-    target = number;
-    return true;
-  };
-  return AddParsed(command, flag, help, absl::StrCat("a number from ", least, " to ", most), parse)
-      ->type_name("N");
-}
-
-void AddDuration(CLI::App& command, const std::string& flag, absl::Duration& target,
-                 absl::Duration least, const std::string& help) {
-  const auto parse = [&target, least](const std::string& text) {
-    return (absl::ParseDuration(text, &target) || absl::ParseDuration(text + "s", &target)) &&
-           target >= least && target <= kMaxDuration;
-  };
-  const std::string expected =
-      absl::StrCat("a time such as 10s, from ", absl::FormatDuration(least), " to ",
-                   absl::FormatDuration(kMaxDuration));
-  AddParsed(command, flag, help, expected, parse)
-      ->type_name("TIME")
-      ->default_str(absl::FormatDuration(target));
-}
-
-template <class Target>
-CLI::Option* AddHex(CLI::App& command, const std::string& flag, Target& target,
-                    const std::string& help) {
-  const auto parse = [&target](const std::string& text) {
-    std::string bytes;
-    if (!absl::HexStringToBytes(absl::StripAsciiWhitespace(text), &bytes)) return false;
-    target = bytes;
-    return true;
-  };
-  return AddParsed(command, flag, help, "pairs of hexadecimal digits", parse)->type_name("HEX");
-}
-
-template <class Target>
-CLI::Option* AddKeyName(CLI::App& command, Target& target, const std::string& help) {
-  const auto fault = [](const std::string& name) {
-    return std::string(CheckKeyName(name).message());
-  };
-  return command.add_option("NAME", target, help)->check(fault)->type_name("");
-}
-
-void AddKeyVersion(CLI::App& command, uint32_t& target, const std::string& unset = "the primary") {
-  command.add_option("--key-version", target, "The key's version; " + unset + " by default")
-      ->type_name("N");
-}
-
-CLI::Option* AddInput(CLI::App& command, std::string& input, const std::string& help) {
-  return command.add_option("FILE", input, help + "; standard input by default")->type_name("");
-}
-
-CLI::Option* AddFiles(CLI::App& command, std::string& input, const std::string& input_help,
-                      std::string& output, const std::string& output_help) {
-  command.add_option("-o,--output", output, output_help + "; standard output by default")
-      ->type_name("FILE");
-  return AddInput(command, input, input_help);
-}
-
-// An unset shell variable in the value's place must not quietly mean no TLS or no token.
-CLI::Option* AddNonEmpty(CLI::App& command, const std::string& flag, std::string& target,
-                         const std::string& type, const std::string& help) {
-  const auto parse = [&target](const std::string& text) { return !(target = text).empty(); };
-  return AddParsed(command, flag, help, "a " + type, parse)->type_name(type);
-}
 
 void AddCredentialFlags(CLI::App& command, ConnectionOptions& options) {
   command.add_flag("--tls", options.tls, "Use TLS, which each --tls-... flag implies");
@@ -253,6 +152,28 @@ void AddBlindSignFlags(CLI::App& command, BlindSignOptions& options) {
   AddKeyVersion(command, options.key_version);
 }
 
+void AddCertifyFlags(CLI::App& command, CertifyOptions& options) {
+  AddKeyName(command, options.key, "The key")->required();
+  AddKeyVersion(command, options.key_version);
+  command.add_option("-o,--output", options.output, "The PEM's file; standard output by default")
+      ->type_name("FILE");
+  command.add_option("--subject", options.subject,
+                     "Such as /O=Example/CN=signer; /CN=NAME by default");
+  AddNonEmpty(command, "--names", options.names, "LIST",
+              "Alternative names, such as DNS:example.org,IP:10.0.0.1");
+  command.add_flag("--ca", options.is_authority, "For a key that signs certificates and CRLs");
+}
+
+void AddAgentFlags(CLI::App& command, AgentOptions& options) {
+  AddNonEmpty(command, "--listen", options.listen, "unix:PATH", "The socket, for PKCS#11 and gRPC")
+      ->default_str(options.listen);
+  AddNonEmpty(command, "--group", options.group, "GROUP", "Whose members may connect too");
+  AddNonEmpty(command, "--http-listen", options.http_listen, "HOST:PORT",
+              "For /metrics, /healthz and /readyz");
+  AddNonEmpty(command, "--kubernetes-key", options.kubernetes_key, "NAME",
+              "Sign kube-apiserver's service-account tokens with this key");
+}
+
 void AddLoadFlags(CLI::App& command, LoadOptions& options) {
   AddKeyName(command, options.keys, "Keys to draw from for each item; all that suit by default");
   AddChoice(command, "--operation", options.operation, kAllPurposes, PurposeName,
@@ -295,6 +216,8 @@ int Main(int argc, char** argv) {
   VerifyOptions verify;
   EncryptionOptions encryption;
   BlindSignOptions blind_sign;
+  CertifyOptions certify;
+  AgentOptions agent;
   LoadOptions load;
   TokenOptions token;
   const auto add = [&](const char* name, const char* help, auto run, auto& options) -> CLI::App& {
@@ -323,6 +246,15 @@ int Main(int argc, char** argv) {
   AddBlindSignFlags(
       add("blind-sign", "Sign one blinded message (RFC 9474)", RunBlindSign, blind_sign),
       blind_sign);
+  AddCertifyFlags(add("csr", "Make a request for a key's certificate", RunCsr, certify), certify);
+  CLI::App& cert = add("cert", "Make a self-signed certificate for a key", RunCert, certify);
+  AddCertifyFlags(cert, certify);
+  AddNumber(cert, "--days", certify.days, 1, 36500, "How long it is valid")
+      ->default_str(absl::StrCat(certify.days));
+  AddAgentFlags(*AddConnectingCommand(
+                     app, "agent", "Serve this machine's programs, by PKCS#11 and gRPC", connection)
+                     .callback([&] { status = RunAgent(connection, agent); }),
+                agent);
   AddLoadFlags(add("load", "Measure the server's rate and latency", RunLoad, load), load);
 
   try {

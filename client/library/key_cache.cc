@@ -38,10 +38,7 @@ absl::StatusOr<std::shared_ptr<const v1::Key>> KeyCache::Get(const std::string& 
   if (!fetched.ok()) {
     if (old == nullptr) return fetched.status();
     const absl::Status& error = fetched.status();
-    if (absl::IsUnavailable(error) || absl::IsResourceExhausted(error) ||
-        absl::IsDeadlineExceeded(error)) {
-      return old;
-    }
+    if (IsTransient(error)) return old;
     Forget(name);
     return error;
   }

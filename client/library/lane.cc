@@ -7,8 +7,8 @@
 #include <string>
 #include <utility>
 
-#include "base/secret_bytes.h"
 #include "client/errors.h"
+#include "client/wire.h"
 #include "stampede/v1/signer.pb.h"
 
 namespace stampede {
@@ -190,9 +190,7 @@ void Lane::Receive(Call& call) {
   }
   replaceable = nullptr;
   for (v1::SignResult& unclaimed : *reply_.mutable_results()) {
-    std::string& bytes = *unclaimed.mutable_signature();
-    bytes.resize(bytes.capacity());  // A short string that was moved leaves its bytes behind.
-    Wipe(bytes.data(), bytes.size());
+    WipeString(*unclaimed.mutable_signature());
   }
   calls_.remove_if([&](const Call& other) { return &other == &call; });
 }

@@ -17,6 +17,7 @@ class Signer {
   // Version 0 pins the present primary. May block. `client` outlives the signer.
   static absl::StatusOr<Signer> Pin(Client& client, const std::string& name, uint32_t version = 0);
 
+  const v1::Key& key() const { return *key_; }
   // Has the number, the kid, the SubjectPublicKeyInfo and the JWK.
   const v1::KeyVersion& version() const { return *version_; }
 

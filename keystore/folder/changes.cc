@@ -30,6 +30,8 @@ void AppendChanges(const StoredKey* before, const StoredKey* after,
       add(kVersionAdded, version);
     } else if (old->key != version.key) {
       add(kVersionReplaced, version);
+    } else if (old->certificates != version.certificates) {
+      add(kCertificatesChanged, version);
     }
     if (version.enabled != (old == nullptr || old->enabled)) {
       add(version.enabled ? kVersionEnabled : kVersionDisabled, version);

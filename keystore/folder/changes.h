@@ -21,6 +21,7 @@ struct KeyChange {
     kVersionDisabled,
     kPrimaryChanged,
     kPolicyChanged,  // In what no other kind tells.
+    kCertificatesChanged,
   };
 
   bool operator==(const KeyChange&) const = default;
@@ -33,9 +34,10 @@ struct KeyChange {
 
 // For logs: "key_added" and so on.
 constexpr const char* KeyChangeName(KeyChange::Kind kind) {
-  constexpr std::array kNames = {"key_added",        "key_removed",      "version_added",
-                                 "version_removed",  "version_replaced", "version_enabled",
-                                 "version_disabled", "primary_changed",  "policy_changed"};
+  constexpr std::array kNames = {"key_added",           "key_removed",      "version_added",
+                                 "version_removed",     "version_replaced", "version_enabled",
+                                 "version_disabled",    "primary_changed",  "policy_changed",
+                                 "certificates_changed"};
   return kNames[static_cast<size_t>(kind)];
 }
 

@@ -1,12 +1,15 @@
 #include "keystore/folder/key_reader.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "keystore/file_name.h"
 #include "keystore/folder/key_rules.h"
+#include "keystore/formats/certificates.h"
 #include "keystore/formats/policy_file.h"
 #include "keystore/jose.h"
 #include "rsa/public_key_encoding.h"
@@ -65,7 +68,8 @@ void AddVersion(const SeenFile& file, const KeyFile& parsed, StoredKey& key, Dra
                            .key = parsed.key,
                            .kid = KeyId(parsed.key->public_key()),
                            .file = file.path,
-                           .pss = parsed.pss};
+                           .pss = parsed.pss,
+                           .certificates = parsed.certificates};
   const absl::StatusOr<std::string_view> suspension =
       FitToPolicy(parsed.marks, key.policy, version);
   if (!suspension.ok()) return draft.errors.push_back(suspension.status());
@@ -81,6 +85,38 @@ void AddVersion(const SeenFile& file, const KeyFile& parsed, StoredKey& key, Dra
   key.versions.push_back(std::move(version));
 }
 
+// Turns what each version's own file held into its chain. Half a file's certificates are whole, so
+// a writer is no reason to wait.
+void AddChains(const SeenKey& seen, StoredKey& key, Draft& draft) {
+  std::vector<Bytes> beside;
+  std::vector<std::pair<const SeenFile*, std::vector<Bytes>>> by_file;
+  for (const SeenFile& file : seen.files) {
+    if (!file.is_certificates) continue;
+    const absl::StatusOr<SecretBytes> contents = file.watch.ReadEvenIfOpen(file.source);
+    draft.interrupted |= absl::IsAborted(contents.status());
+    if (contents.ok()) {
+      std::ranges::copy(by_file.emplace_back(&file, FindCertificates(*contents)).second,
+                        std::back_inserter(beside));
+    } else {
+      draft.warnings.push_back(
+          FileFault(file.path, absl::StrCat("ignored: ", contents.status().message())));
+    }
+  }
+  std::set<Bytes> used;
+  for (StoredVersion& version : key.versions) {
+    version.certificates = ChainOf(version.key->public_key(), version.certificates, beside);
+    used.insert(version.certificates.begin(), version.certificates.end());
+  }
+  for (const auto& [file, found] : by_file) {
+    if (std::ranges::any_of(found, [&](const Bytes& der) { return used.contains(der); })) continue;
+    draft.warnings.push_back(FileFault(
+        file->path,
+        found.empty()
+            ? "ignored, since it holds no certificate in PEM or DER"
+            : "ignored, since it is for no version of its key, or another file's is preferred"));
+  }
+}
+
 }  // namespace
 
 Draft KeyReader::Read(const SeenKey& seen, const std::stop_token& stop) {
@@ -90,7 +126,7 @@ Draft KeyReader::Read(const SeenKey& seen, const std::stop_token& stop) {
   });
   Draft draft = {.errors = seen.conflicts, .policy = Policy::Default(Purpose::kSign)};
   for (const SeenFile& file : seen.files) {
-    if (file.version == 0) ReadPolicy(file, draft);
+    if (file.is_policy()) ReadPolicy(file, draft);
   }
   if (!draft.policy) return draft;
   if (absl::Status status = ReadPassphrase(draft); !status.ok()) {
@@ -112,6 +148,7 @@ Draft KeyReader::Read(const SeenKey& seen, const std::stop_token& stop) {
   if (!draft.errors.empty() || key.versions.empty()) return draft;
 
   std::ranges::sort(key.versions, {}, &StoredVersion::version);
+  AddChains(seen, key, draft);
   const absl::Status status = ChoosePrimary(
       draft.policy_file.empty() ? key.versions[0].file.parent_path() / PolicyFileName(seen.name)
                                 : draft.policy_file,

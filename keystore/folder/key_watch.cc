@@ -48,7 +48,7 @@ void KeyWatch::Look(std::span<const ListedFile> listed, bool serving, uint64_t r
 
 void KeyWatch::NoteChange(File& file, bool serving, uint64_t round) {
   if (file.changed_in != round) file.earlier_revocations = file.revocations;
-  file.revocations = serving && file.version == 0 ? ReadRevocations(file) : Revocations();
+  file.revocations = serving && file.is_policy() ? ReadRevocations(file) : Revocations();
   std::error_code error;
   file.gone = !std::filesystem::exists(file.source, error) && !error;
   file.serves |= std::ranges::any_of(files_, [&](const auto& entry) {

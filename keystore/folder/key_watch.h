@@ -47,7 +47,7 @@ class KeyWatch {
 
  private:
   struct File : SeenFile {
-    bool IsRetired() const { return gone && serves && version != 0; }
+    bool IsRetired() const { return gone && serves && !is_policy(); }
 
     uint64_t changed_in = 0;
     bool listed = true;

@@ -109,7 +109,7 @@ absl::Status CheckOnePurpose(const std::filesystem::path& folder, const PublicKe
   for (const auto& [name, listed] : scan.keys) {
     // The policy alone is far quicker to read.
     KeyFiles policy_only = listed;
-    std::erase_if(policy_only.files, [](const ListedFile& file) { return file.version != 0; });
+    std::erase_if(policy_only.files, [](const ListedFile& file) { return !file.is_policy(); });
     const std::optional<Policy> policy = KeyReader().Read(See(name, policy_only)).policy;
     if (!policy || policy->purpose == purpose) continue;
     const StoredKey other = KeyReader().Read(See(name, listed)).key.value_or(StoredKey());

@@ -90,9 +90,10 @@ class KeyReloader::State {
     scan_ = ScanListings(last_read_);
     for (const fs::path& file : scan_.ignored) {
       if (known.contains(file)) continue;
-      reload.warnings.push_back(FileFault(file,
-                                          "ignored, since its ending is not a key's or a policy's; "
-                                          "if it holds a key, add that with `stampede import`"));
+      reload.warnings.push_back(FileFault(
+          file,
+          "ignored, since its ending is not a key's or a policy's, nor is it a key's NAME.crt; "
+          "if it holds a key, add that with `stampede import`"));
     }
     for (auto& [name, key] : keys_) key.SetFiles({});
     for (auto& [name, files] : std::exchange(scan_.keys, {})) {

@@ -17,6 +17,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+using Certificates = std::vector<std::pair<std::string, ListedFile>>;  // With their keys' names.
+
 constexpr char kDataLink[] = "..data";
 
 // Every poll runs this, and a directory_iterator would build a path for each entry.
@@ -69,7 +71,7 @@ absl::Status Conflict(const std::string& name, const ListedFile& file, const Key
 }
 
 void AddFiles(const Listing& listing, const fs::path& source, std::vector<std::string> names,
-              FolderScan& scan) {
+              FolderScan& scan, Certificates& certificates) {
   std::ranges::sort(names);  // So that messages do not depend on the file system's order.
   for (const std::string& file_name : names) {
     const fs::path path = listing.folder / file_name;
@@ -78,6 +80,9 @@ void AddFiles(const Listing& listing, const fs::path& source, std::vector<std::s
       scan.faults.push_back(FileFault(path, name.status().message()));
     } else if (name->kind == FileKind::kUnknown) {
       scan.ignored.push_back(path);
+    } else if (name->kind == FileKind::kCertificates) {
+      certificates.push_back(
+          {name->key_name, {path, source / file_name, 0, /*is_certificates=*/true}});
     } else {
       const ListedFile file = {path, source / file_name, name->version};
       KeyFiles& key = scan.keys[name->key_name];
@@ -115,10 +120,16 @@ std::vector<Listing> ListFolders(std::span<const fs::path> folders) {
 
 FolderScan ScanListings(std::span<const Listing> listings) {
   FolderScan scan;
+  Certificates certificates;
   for (const Listing& listing : listings) {
     if (!listing.status.ok()) scan.faults.push_back(listing.status);
-    AddFiles(listing, listing.folder, listing.names, scan);
-    AddFiles(listing, listing.data_folder, listing.data_names, scan);
+    AddFiles(listing, listing.folder, listing.names, scan, certificates);
+    AddFiles(listing, listing.data_folder, listing.data_names, scan, certificates);
+  }
+  // Last, since they make no key and conflict with nothing.
+  for (const auto& [name, file] : certificates) {
+    const auto key = scan.keys.find(name);
+    key == scan.keys.end() ? scan.ignored.push_back(file.path) : key->second.files.push_back(file);
   }
   return scan;
 }

@@ -29,22 +29,25 @@ struct Listing {
 std::vector<Listing> ListFolders(std::span<const std::filesystem::path> folders);
 
 struct ListedFile {
+  bool is_policy() const { return version == 0 && !is_certificates; }
+
   std::filesystem::path path;    // As its owner knows it.
   std::filesystem::path source;  // Where to read it.
-  uint32_t version = 0;          // 0 for a policy.
+  uint32_t version = 0;          // 0 unless it holds a key.
+  bool is_certificates = false;
 };
 
 // The files that bear one key's name.
 struct KeyFiles {
   std::vector<ListedFile> files;
-  // Unless there is one, the files share a folder and their versions differ.
+  // Unless there is one, the keys and the policy share a folder, and their versions differ.
   std::vector<absl::Status> conflicts;
   bool stale = false;  // Some come from a listing whose status is an error.
 };
 
 struct FolderScan {
   std::map<std::string, KeyFiles> keys;        // By name.
-  std::vector<std::filesystem::path> ignored;  // For their endings.
+  std::vector<std::filesystem::path> ignored;  // For their endings, or as certificates of no key.
   std::vector<absl::Status> faults;            // Each names a folder, or a file left out of `keys`.
 };
 

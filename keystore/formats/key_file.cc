@@ -21,8 +21,10 @@
 #include "absl/strings/strip.h"
 #include "base/file.h"
 #include "base/openssl.h"
+#include "base/tls/certificate.h"
 #include "base/tls/pem.h"
 #include "base/utf8.h"
+#include "keystore/formats/certificates.h"
 #include "keystore/formats/dotnet_xml.h"
 #include "keystore/formats/jwk.h"
 #include "keystore/formats/openssh.h"
@@ -43,7 +45,8 @@ struct Lookalike {
   std::string_view refusal;
 };
 constexpr std::string_view kCertificate =
-    "a certificate, with no private key; use the private key's file";
+    "a certificate, with no private key; use the private key's file, and beside it name this one "
+    "NAME.crt";
 constexpr std::string_view kPublicKey = "a public key; use the private key's file";
 constexpr std::array<Lookalike, 9> kLookalikes = {{
     {"PuTTY-User-Key-File",
@@ -207,7 +210,10 @@ absl::StatusOr<KeyFile> ReadPkcs(ByteView contents, std::optional<ByteView> pass
   if (!key.ok()) return key.status();
   const auto pss = ToPssRestrictions(decoded->get());
   if (!pss.ok()) return pss.status();
-  return KeyFile{.key = *std::move(key), .pss = *pss, .marks = *marks};
+  return KeyFile{.key = *std::move(key),
+                 .pss = *pss,
+                 .marks = *marks,
+                 .certificates = is_pem ? FindCertificates(contents) : unlocker.certificates()};
 }
 
 // Whether `text` opens with `bracket`, and is not merely a note above PEM.
@@ -263,6 +269,10 @@ SecretBytes FormatKeyFile(const KeyFile& file, std::optional<ByteView> passphras
   SecretBytes contents = ToPem(*file.key, file.pss, passphrase);
   const std::string marks = FormatMarks(file.marks);
   contents.insert(contents.begin(), marks.begin(), marks.end());
+  for (const Bytes& der : ChainOf(file.key->public_key(), file.certificates)) {
+    const std::string pem = Certificate::FromDer(der).value().Pem();
+    contents.insert(contents.end(), pem.begin(), pem.end());
+  }
   return contents;
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/secret_bytes.h"
@@ -18,6 +19,7 @@ struct KeyFile {
   std::shared_ptr<const PrivateKey> key;
   std::optional<PssRestrictions> pss;  // Set if it has the PSS OID.
   KeyMarks marks;
+  std::vector<Bytes> certificates;  // Whichever it holds, in DER.
 };
 
 // The one private key in a file's contents, however spelled: PKCS#1 or PKCS#8, as DER or as PEM,
@@ -28,7 +30,8 @@ absl::StatusOr<KeyFile> ParseKeyFile(ByteView contents, std::optional<ByteView> 
 // .NET's XML.
 absl::StatusOr<KeyFile> ImportKeyFile(ByteView contents, std::optional<ByteView> passphrase = {});
 
-// PKCS#8 as PEM, after the lines of its marks. Encrypted if there is a passphrase.
+// PKCS#8 as PEM, between the lines of its marks and its chain of certificates. Encrypted if there
+// is a passphrase.
 SecretBytes FormatKeyFile(const KeyFile& file, std::optional<ByteView> passphrase = {});
 
 // The passphrase in a file's contents: all but a byte-order mark and one final LF or CRLF.

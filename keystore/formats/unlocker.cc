@@ -135,6 +135,8 @@ absl::Status Unlocker::OpenBags(const STACK_OF(PKCS12_SAFEBAG) * bags, std::vect
       absl::StatusOr<Pkcs8> key = OpenPkcs8(sealed);
       if (!key.ok()) return key.status();
       keys.push_back(*std::move(key));
+    } else if (const OpenSslPtr<X509, X509_free> certificate{PKCS12_SAFEBAG_get1_cert(bag)}) {
+      certificates_.push_back(ToDer(i2d_X509, certificate.get()));
     } else if (const auto* inner = PKCS12_SAFEBAG_get0_safes(bag)) {
       if (absl::Status status = OpenBags(inner, keys); !status.ok()) return status;
     }

@@ -43,6 +43,8 @@ class Unlocker {
   absl::StatusOr<Pkcs8> OpenPkcs8(const X509_SIG* sealed);
   // Checks the bundle's MAC, if it has one, and gives all its private keys.
   absl::StatusOr<std::vector<Pkcs8>> OpenPkcs12(PKCS12* bundle);
+  // Those that OpenPkcs12 met, in DER.
+  const std::vector<Bytes>& certificates() const { return certificates_; }
 
   absl::Status WrongPassphrase() const;
 
@@ -55,6 +57,7 @@ class Unlocker {
   std::string_view passphrase_;
   bool opened_pem_ = false;
   double iterations_ = 0;
+  std::vector<Bytes> certificates_;
 };
 
 }  // namespace stampede

@@ -3,12 +3,13 @@
 load("@conda//:defs.bzl", "PREFIX")
 load(":precompiled_header.bzl", "precompiled_header")
 
-def cc_grpc_library(name, src, **kwargs):
+def cc_grpc_library(name, src, precompiled = True, **kwargs):
     """The messages and gRPC stubs of one .proto, included by its path inside the package.
 
     Args:
       name: The cc_library's name.
       src: The .proto file.
+      precompiled: Whether its headers are its users' prelude. A file can have only one.
       **kwargs: Passed to the cc_library.
     """
     stem = src.removesuffix(".proto")
@@ -27,10 +28,10 @@ def cc_grpc_library(name, src, **kwargs):
     native.cc_library(
         name = name + "_headers",
         hdrs = hdrs,
-        defines = ["PRELUDE_FOR_GRPC"],
+        defines = ["PRELUDE_FOR_GRPC"] if precompiled else [],
         includes = ["."],
     )
-    preludes = {name + "_prelude": False, name + "_test_prelude": True}
+    preludes = {name + "_prelude": False, name + "_test_prelude": True} if precompiled else {}
     for prelude, for_tests in preludes.items():
         precompiled_header(
             name = prelude,

@@ -15,18 +15,18 @@ def _conda_prefix_impl(ctx):
 
 conda_prefix = repository_rule(implementation = _conda_prefix_impl)
 
-def _valgrind_impl(ctx):
-    pins = ctx.workspace_root.get_child("tools/environments/valgrind.yml")
+def _conda_files_impl(ctx):
+    pins = ctx.workspace_root.get_child("tools/environments/%s.yml" % ctx.name)
     ctx.watch(pins)
     installed = ctx.execute([ctx.workspace_root.get_child("tools/environment"), pins], quiet = False)
     if installed.return_code != 0:
-        fail("cannot install Valgrind: " + installed.stderr)
-    prefix = installed.stdout.strip()
-    ctx.symlink(prefix + "/bin/valgrind", "bin/valgrind")
-    ctx.symlink(prefix + "/include/valgrind", "include/valgrind")
-    ctx.symlink(Label("//tools/build:valgrind.BUILD"), "BUILD.bazel")
+        fail("cannot install %s: %s" % (ctx.name, installed.stderr))
+    for path in ctx.attr.paths:
+        ctx.symlink(installed.stdout.strip() + "/" + path, path)
+    ctx.symlink(Label("//tools/build:%s.BUILD" % ctx.name), "BUILD.bazel")
 
-valgrind = repository_rule(
-    doc = "Installed only when a target needs it.",
-    implementation = _valgrind_impl,
+conda_files = repository_rule(
+    doc = "Some paths of the environment of its name, which is installed only when a target needs it.",
+    implementation = _conda_files_impl,
+    attrs = {"paths": attr.string_list()},
 )

@@ -54,6 +54,7 @@ v1::Key ToWire(const StoredKey& stored, const Dispatcher& dispatcher) {
     version.set_public_key(AsText(ToSubjectPublicKeyInfo(public_key, stored_version.pss)));
     version.set_jwk(ToJwk(public_key));
     version.set_kid(stored_version.kid);
+    for (const Bytes& der : stored_version.certificates) version.add_certificates(AsText(der));
     version.set_max_queue_items(dispatcher.BlocksThatFill(stored_version.key->size_class()));
   }
   return key;

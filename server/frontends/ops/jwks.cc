@@ -45,6 +45,7 @@ absl::StatusOr<Jwks> JwksOf(const Snapshot& keys, std::string_view name) {
     return absl::NotFoundError("no such key is published");
   }
   auto members = nlohmann::json::array();
+  std::set<std::string_view> kids;
   for (const StoredVersion& version : key->versions) {
     if (!IsPublished(version)) continue;
     auto jwk = nlohmann::json::parse(ToJwk(version.key->public_key()));
@@ -52,8 +53,11 @@ absl::StatusOr<Jwks> JwksOf(const Snapshot& keys, std::string_view name) {
     if (const auto algorithms = AlgorithmsOf(*key, version.kid); algorithms.size() == 1) {
       jwk["alg"] = *algorithms.begin();
     }
+    for (const Bytes& der : version.certificates) {
+      jwk["x5c"].push_back(absl::Base64Escape(AsText(der)));
+    }
     // Two versions may hold one key, and some verifiers refuse a repeated kid.
-    if (std::ranges::count(members, jwk) == 0) members.push_back(std::move(jwk));
+    if (kids.insert(version.kid).second) members.push_back(std::move(jwk));
   }
   Jwks jwks = {.json = nlohmann::json{{"keys", std::move(members)}}.dump()};
   DigestBuffer buffer;

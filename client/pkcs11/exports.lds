@@ -1,0 +1,4 @@
+{
+  global: C_*;
+  local: *;
+};
