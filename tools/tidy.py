@@ -1,8 +1,8 @@
-"""usage: tidy.py TOOLCHAIN VALGRIND VERDICTS FILE...
+"""usage: tidy.py TOOLCHAIN VALGRIND PKCS11 VERDICTS FILE...
 
-Runs clang-tidy from the repository's root, for tools/lint. The first two are the prefixes of those
-environments. A pass is noted in the folder VERDICTS under a hash of all that it rests on, so no
-checkout checks the same thing twice.
+Runs clang-tidy from the repository's root, for tools/lint. The first three are the prefixes of
+those environments. A pass is noted in the folder VERDICTS under a hash of all that it rests on, so
+no checkout checks the same thing twice.
 """
 
 from __future__ import annotations
@@ -18,7 +18,8 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-PROTO = "stampede/v1/signer.proto"
+# By the folder that they are included from.
+PROTOS = {"proto": "stampede/v1/signer.proto", "client/agent": "kubernetes/external_jwt.proto"}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 # Parsing the libraries is most of a file's cost, but the checks also walk all that is precompiled.
@@ -41,8 +42,9 @@ WORTH_PRECOMPILING = 3  # Files.
 
 @functools.cache
 def direct_includes(name: str) -> list[str]:
-    if name.startswith("stampede/v1/"):
-        return [f"proto/{PROTO}"]
+    for folder, proto in PROTOS.items():
+        if name.startswith(proto.removesuffix("proto")):
+            return [f"{folder}/{proto}"]
     return INCLUDE.findall(Path(name).read_text("utf-8")) if Path(name).is_file() else []
 
 
@@ -82,7 +84,7 @@ def libraries_of(file: str) -> tuple[str, ...]:
 class Tidy:
     """All targets share one set of flags, so no compilation database is needed."""
 
-    def __init__(self, toolchain: str, valgrind: str, scratch: Path) -> None:
+    def __init__(self, toolchain: str, valgrind: str, pkcs11: str, scratch: Path) -> None:
         self.scratch = scratch
         self.cuda = f"{toolchain}/targets/x86_64-linux"
         self.precompiled: dict[tuple[str, ...], Path] = {}
@@ -92,11 +94,13 @@ class Tidy:
             f"--sysroot={toolchain}/x86_64-conda-linux-gnu/sysroot",
             *(f"-isystem{toolchain}/include", f"-isystem{self.cuda}/include"),
             f"-idirafter{valgrind}/include",
+            f"-idirafter{pkcs11}/include/p11-kit-1",
         ]
-        protoc = [f"{toolchain}/bin/protoc", "-Iproto", f"-I{toolchain}/include", PROTO]
+        protoc = [f"{toolchain}/bin/protoc", f"-I{toolchain}/include"]
         plugin = f"--plugin=protoc-gen-grpc={toolchain}/bin/grpc_cpp_plugin"
         outputs = [f"--cpp_out={scratch}", f"--grpc_out={scratch}"]
-        subprocess.run([*protoc, plugin, *outputs], check=True)
+        for folder, proto in PROTOS.items():
+            subprocess.run([*protoc, f"-I{folder}", proto, plugin, *outputs], check=True)
         # Clang's CUDA prelude includes this header of cuRAND, which the toolchain leaves out.
         (scratch / "curand_mtgp32_kernel.h").touch()
 
@@ -119,8 +123,8 @@ class Tidy:
         return subprocess.run(command, check=False).returncode == 0
 
 
-def main(toolchain: str, valgrind: str, verdicts: str, *files: str) -> int:
-    environments = [toolchain, valgrind, str(shutil.which("clang-tidy"))]
+def main(toolchain: str, valgrind: str, pkcs11: str, verdicts: str, *files: str) -> int:
+    environments = [toolchain, valgrind, pkcs11, str(shutil.which("clang-tidy"))]
     notes = {file: Path(verdicts, fingerprint(file, environments)) for file in files}
     due = [file for file in files if not notes[file].exists()]
     print(f"clang-tidy: {len(files) - len(due)} file(s) passed before, unchanged", flush=True)
@@ -129,7 +133,7 @@ def main(toolchain: str, valgrind: str, verdicts: str, *files: str) -> int:
     Path(verdicts).mkdir(parents=True, exist_ok=True)
 
     with tempfile.TemporaryDirectory() as scratch:
-        tidy = Tidy(toolchain, valgrind, Path(scratch))
+        tidy = Tidy(toolchain, valgrind, pkcs11, Path(scratch))
         wanted = [libraries_of(file) for file in due if not is_cuda(file)]
         for headers in set(wanted):
             if wanted.count(headers) >= WORTH_PRECOMPILING:
