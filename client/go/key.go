@@ -42,6 +42,8 @@ type KeyVersion struct {
 	PublicKey *rsa.PublicKey
 	DER       []byte // The SubjectPublicKeyInfo.
 	JWK       string
+	// Certificates are its own and then the issuers', in DER, as tls.Certificate takes them.
+	Certificates [][]byte
 }
 
 // Version returns the version of that number, or the primary for 0. It is nil if there is none.
@@ -91,8 +93,9 @@ func parseKey(wire *signerpb.Key) (*Key, *Error) {
 			return nil, newError(codes.Internal, ErrMalformedReply,
 				"version %d of key %q has no usable JWK", version.Version, key.Name)
 		}
-		key.Versions = append(key.Versions,
-			KeyVersion{version.Version, enabled, version.Kid, public, version.PublicKey, version.Jwk})
+		key.Versions = append(key.Versions, KeyVersion{
+			version.Version, enabled, version.Kid, public, version.PublicKey, version.Jwk, version.Certificates,
+		})
 	}
 	return key, nil
 }

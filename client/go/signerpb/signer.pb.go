@@ -1873,6 +1873,8 @@ type KeyVersion struct {
 	Kid string `protobuf:"bytes,6,opt,name=kid,proto3" json:"kid,omitempty"`
 	// How many waiting items on this version fill the answering server's queue.
 	MaxQueueItems uint32 `protobuf:"varint,7,opt,name=max_queue_items,json=maxQueueItems,proto3" json:"max_queue_items,omitempty"`
+	// Its X.509 certificate and then that one's issuers, in DER, as far as the key folder has them.
+	Certificates  [][]byte `protobuf:"bytes,8,rep,name=certificates,proto3" json:"certificates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1954,6 +1956,13 @@ func (x *KeyVersion) GetMaxQueueItems() uint32 {
 		return x.MaxQueueItems
 	}
 	return 0
+}
+
+func (x *KeyVersion) GetCertificates() [][]byte {
+	if x != nil {
+		return x.Certificates
+	}
+	return nil
 }
 
 type Key struct {
@@ -2605,7 +2614,7 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\x13BatchEncryptRequest\x127\n" +
 	"\brequests\x18\x01 \x03(\v2\x1b.stampede.v1.EncryptRequestR\brequests\"L\n" +
 	"\x14BatchEncryptResponse\x124\n" +
-	"\aresults\x18\x01 \x03(\v2\x1a.stampede.v1.EncryptResultR\aresults\"\xe1\x01\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.stampede.v1.EncryptResultR\aresults\"\x85\x02\n" +
 	"\n" +
 	"KeyVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12+\n" +
@@ -2615,7 +2624,8 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"public_key\x18\x04 \x01(\fR\tpublicKey\x12\x10\n" +
 	"\x03jwk\x18\x05 \x01(\tR\x03jwk\x12\x10\n" +
 	"\x03kid\x18\x06 \x01(\tR\x03kid\x12&\n" +
-	"\x0fmax_queue_items\x18\a \x01(\rR\rmaxQueueItems\"\x84\x02\n" +
+	"\x0fmax_queue_items\x18\a \x01(\rR\rmaxQueueItems\x12\"\n" +
+	"\fcertificates\x18\b \x03(\fR\fcertificates\"\x84\x02\n" +
 	"\x03Key\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\apurpose\x18\x02 \x01(\x0e2\x14.stampede.v1.PurposeR\apurpose\x12'\n" +

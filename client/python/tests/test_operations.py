@@ -1,5 +1,6 @@
 import hashlib
 import pickle
+import ssl
 
 import grpc
 import pytest
@@ -7,6 +8,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 
 import stampede
+from certificates import issue
 from local_keys import BLIND, FIRST, WRAP, encrypt, expected, numbered
 
 
@@ -91,6 +93,15 @@ def test_describes_a_key(client):
     assert (key.purpose, key.paddings) == ("decrypt", ("pkcs1v15", "oaep"))
     assert (key.primary_version, key.version().enabled, key.version().bits) == (1, True, 2048)
     assert key.version().public_key == WRAP.public_key()
+    assert key.version().certificates == ()
+
+
+def test_a_version_has_its_certificates(connect, start_server, tmp_path):
+    issue(tmp_path, "leaf", root_key=issue(tmp_path, "root"), key=FIRST)
+    chain = [(tmp_path / name).read_text() for name in ("leaf.crt", "root.crt")]
+    server = start_server({"jwt.pem": FIRST, "jwt.crt": "".join(chain)})
+    version = connect(server.address).get_key("jwt").version()
+    assert version.certificates == tuple(map(ssl.PEM_cert_to_DER_cert, chain))
 
 
 def test_keys_are_cached_until_refreshed(connect, relay):

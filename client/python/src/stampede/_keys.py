@@ -28,6 +28,8 @@ class KeyVersion:
     kid: str
     der: bytes = field(repr=False)  # A SubjectPublicKeyInfo.
     jwk: str = field(repr=False)  # JSON.
+    # Its own and then the issuers', in DER.
+    certificates: tuple[bytes, ...] = field(default=(), repr=False)
 
     @property
     def public_key(self) -> RSAPublicKey:
@@ -106,6 +108,7 @@ def parse_key(reply: bytes) -> Key:
                 kid=each.kid,
                 der=each.public_key,
                 jwk=each.jwk,
+                certificates=tuple(each.certificates),
             )
             for each in key.versions
         ),

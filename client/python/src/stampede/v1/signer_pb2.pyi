@@ -301,7 +301,7 @@ class BatchEncryptResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[EncryptResult, _Mapping]]] = ...) -> None: ...
 
 class KeyVersion(_message.Message):
-    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items")
+    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items", "certificates")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     MODULUS_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -309,6 +309,7 @@ class KeyVersion(_message.Message):
     JWK_FIELD_NUMBER: _ClassVar[int]
     KID_FIELD_NUMBER: _ClassVar[int]
     MAX_QUEUE_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    CERTIFICATES_FIELD_NUMBER: _ClassVar[int]
     version: int
     state: KeyState
     modulus_bits: int
@@ -316,7 +317,8 @@ class KeyVersion(_message.Message):
     jwk: str
     kid: str
     max_queue_items: int
-    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ..., max_queue_items: _Optional[int] = ...) -> None: ...
+    certificates: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ..., max_queue_items: _Optional[int] = ..., certificates: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class Key(_message.Message):
     __slots__ = ("name", "purpose", "primary_version", "versions", "paddings", "hashes")
