@@ -16,8 +16,9 @@ COPY . .
 RUN tools/bundle /bundle
 
 FROM ${RUNTIME_IMAGE}
-# New volumes take these owners and modes: one for `stampede keygen`, and one for a Unix socket.
-RUN install -d -o 65532 -g 65532 -m 700 /keys && install -d -o 65532 -g 65532 -m 750 /run/stampede
+# New volumes take these owners and modes: one for `stampede keygen`, and two for Unix sockets.
+RUN install -d -o 65532 -g 65532 -m 700 /keys && \
+    install -d -o 65532 -g 65532 -m 750 /run/stampede /run/stampede-agent
 COPY --from=build /bundle /opt/stampede
 # Other runtimes ignore NVIDIA_*. Some device plugins mount the driver in /usr/local/nvidia instead.
 ENV PATH=/opt/stampede/bin:/usr/bin:/bin \

@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,6 +19,7 @@ DEPLOY = ROOT / "deploy"
 CHART = DEPLOY / "helm/stampede"
 ALERTS = CHART / "files/alerts.yaml"
 DASHBOARD = CHART / "files/dashboard.json"
+SIDECAR = DEPLOY / "kubernetes/sidecar.yaml"
 # The bound on every wait. Only a failing test uses it up.
 PATIENCE_SECONDS = 180
 
@@ -111,6 +113,12 @@ def assert_signs(client, key, folder, *flags, **options):
     run(client, "sign", key, message, "-o", signature, *flags, **options)
     public.write_text(run(client, "keys", key, "--pem", *flags, **options))
     run("openssl", "dgst", "-sha256", "-verify", public, "-signature", signature, message)
+
+
+def assert_module_finds_keys(module, agent, **options):
+    """In a process of its own, as the module reads its environment."""
+    program = Path(__file__).with_name("count_objects.py")
+    assert int(run(sys.executable, program, module, env={"STAMPEDE_AGENT": agent}, **options)) > 0
 
 
 def make_certificate(folder, name, alternative_name):

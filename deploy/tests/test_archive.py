@@ -1,13 +1,17 @@
 """The bundle as a release: packed, unpacked elsewhere, and run with an empty environment."""
 
+import os
 import re
 import shlex
 import stat
 
 import pytest
 from support import (
+    ANY_LOOPBACK_PORTS,
     DEPLOY,
+    ROOT,
     Daemon,
+    assert_module_finds_keys,
     assert_signs,
     attempt,
     require,
@@ -17,6 +21,8 @@ from support import (
 
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv)\.so\.\d|.*/ld-linux-x86-64\.so\.2")
 UNIT = DEPLOY / "systemd/stampede.service"
+AGENT_UNIT = DEPLOY / "systemd/stampede-agent.service"
+MODULE = "opt/stampede/lib/libstampede-pkcs11.so"
 
 
 @pytest.fixture(scope="module")
@@ -36,8 +42,8 @@ def programs(host):
     return host / "opt/stampede/bin"
 
 
-def unit_under(host):
-    return re.sub(r"/(opt|etc)/stampede", rf"{host}\g<0>", UNIT.read_text())
+def unit_under(host, unit=UNIT):
+    return re.sub(r"/(opt|etc)/stampede", rf"{host}\g<0>", unit.read_text())
 
 
 def settings(name, unit=None):
@@ -114,11 +120,51 @@ def test_environment_alone_configures_the_server(host, programs, tmp_path):
         assert_signs(programs / "stampede", "jwt", tmp_path, f"--server={grpc}", env={})
 
 
-def test_systemd_accepts_the_unit(host, tmp_path):
+def test_module_brings_nothing_but_libc_into_its_host(host):
+    assert re.findall(r"(\S+) => ", run("ldd", host / MODULE)) == ["libc.so.6"]
+
+
+def test_agents_unit_listens_at_the_default_path(programs):
+    unit = AGENT_UNIT.read_text()
+    (path,) = re.findall(r"--listen=unix:(\S+)", unit)
+    assert os.path.dirname(path) == "/run/" + settings("RuntimeDirectory", unit)[0]
+    assert f"[unix:{path}]" in run(programs / "stampede", "agent", "--help")
+    assert f'"{path}"' in (ROOT / "client/pkcs11/agent_link.cc").read_text()
+
+
+def test_agents_unit_serves_its_group_and_stops(host, programs, tmp_path):
+    # A relative path keeps within the length of a socket's name.
+    unit = unit_under(host, AGENT_UNIT).replace("/run/stampede-agent/", "")
+    assert int(settings("RuntimeDirectoryMode", unit)[0], 8) & 0o027 == 0
+    (start,), (group,) = settings("ExecStart", unit), settings("Group", unit)
+    keys = f"--keys={host}/etc/stampede/keys"
+    with Daemon(programs / "stampede-server", keys, "--engine=cpu", *ANY_LOOPBACK_PORTS) as server:
+        start = start.replace("$AGENT_FLAGS", f"--server={serving_addresses(server)[0]}")
+        start = start.replace(f"--group={group} ", f"--group={os.getgid()} ")
+        with Daemon(*shlex.split(start), env={}, cwd=tmp_path) as agent:
+            run(*shlex.split(settings("ExecStartPost", unit)[0]), cwd=tmp_path)
+            assert_module_finds_keys(host / MODULE, "unix:agent.sock", cwd=tmp_path)
+            assert stat.S_IMODE((tmp_path / "agent.sock").stat().st_mode) == 0o660
+            flag = "--server=unix:agent.sock"
+            assert_signs(programs / "stampede", "jwt", tmp_path, flag, env={}, cwd=tmp_path)
+            assert agent.stop() == 0
+
+
+def test_systemd_rates_the_agents_unit_as_confined():
     require("systemd-analyze")
-    unit = tmp_path / UNIT.name
-    unit.write_text(unit_under(host))
+    # Exposure runs from 0 to 100.
+    result = attempt("systemd-analyze", "security", "--offline=yes", "--threshold=20", AGENT_UNIT)
+    if "unrecognized option" in result.stderr:
+        pytest.skip("systemd is older than 250")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("source", [UNIT, AGENT_UNIT], ids=lambda path: path.stem)
+def test_systemd_accepts_the_unit(host, tmp_path, source):
+    require("systemd-analyze")
+    unit = tmp_path / source.name
+    unit.write_text(unit_under(host, source))
     result = attempt("systemd-analyze", "verify", unit)
     assert result.returncode == 0, result.stderr
     # An unknown setting is only a warning, which names the file.
-    assert UNIT.name not in result.stderr
+    assert unit.name not in result.stderr

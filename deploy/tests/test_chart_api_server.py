@@ -1,12 +1,9 @@
-"""A real kube-apiserver judges the chart, in a namespace that enforces the restricted profile."""
-
-import functools
-import json
-import secrets
+"""A real kube-apiserver judges the chart and the sidecar, under the restricted profile."""
 
 import pytest
 import yaml
-from support import Daemon, attempt, free_ports, make_certificate, pod_of, render, run
+from cluster import Cluster
+from support import SIDECAR, attempt, pod_of, render, run
 
 # What a cluster's administrator and controllers would have made.
 PREREQUISITES = """
@@ -43,41 +40,8 @@ VARIANTS = {
 @pytest.fixture(scope="module")
 def kubectl(tmp_path_factory):
     """The start of a command line for the running server."""
-    folder = tmp_path_factory.mktemp("cluster")
-    store_port, peer_port, port = free_ports(3)
-    store, peer = f"http://127.0.0.1:{store_port}", f"http://127.0.0.1:{peer_port}"
-    certificate, key = make_certificate(folder, "api", "IP:127.0.0.1")
-    token = secrets.token_hex()
-    (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
-    cluster = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(certificate)}
-    configuration = {
-        "clusters": [{"name": "test", "cluster": cluster}],
-        "users": [{"name": "test", "user": {"token": token}}],
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
-        "current-context": "test",
-    }
-    (folder / "kubeconfig").write_text(json.dumps(configuration))
-    command = ("kubectl", f"--kubeconfig={folder / 'kubeconfig'}")
-
-    start = functools.partial(Daemon, cwd=folder)
-    with (
-        start(
-            *("etcd", f"--listen-client-urls={store}", f"--advertise-client-urls={store}"),
-            *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
-            f"--initial-cluster=default={peer}",
-        ),
-        start(
-            *("kube-apiserver", f"--etcd-servers={store}", f"--secure-port={port}"),
-            *("--bind-address=127.0.0.1", "--advertise-address=127.0.0.1"),
-            *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24"),
-            *(f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}"),
-            *("--token-auth-file=tokens.csv", "--authorization-mode=RBAC"),
-            *(f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}"),
-            "--service-account-issuer=test",
-        ) as server,
-    ):
-        server.wait_until(lambda: attempt(*command, "get", "--raw=/readyz").returncode == 0)
-        server.wait_until(lambda: attempt(*command, "get", "namespace/default").returncode == 0)
+    with Cluster(tmp_path_factory.mktemp("cluster")) as cluster, cluster.api_server():
+        command = cluster.kubectl
         run(*command, "label", "namespace/default", "pod-security.kubernetes.io/enforce=restricted")
         run(*command, "create", "--filename=-", input=PREREQUISITES)
         yield command
@@ -99,6 +63,11 @@ def test_accepts(kubectl, variant):
     result = dry_run(kubectl, objects)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("created (server dry run)") == len(objects) + 1
+
+
+def test_accepts_the_sidecar(kubectl):
+    flags = ("--dry-run=server", "--validate=strict", "--warnings-as-errors")
+    assert "created (server dry run)" in run(*kubectl, "create", *flags, f"--filename={SIDECAR}")
 
 
 def test_refuses_a_pod_outside_the_restricted_profile(kubectl):

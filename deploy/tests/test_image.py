@@ -17,14 +17,19 @@ from types import SimpleNamespace
 
 import pytest
 import transit
+import yaml
 from support import (
     ANY_LOOPBACK_PORTS,
     DEPLOY,
     ROOT,
+    SIDECAR,
     Daemon,
+    assert_module_finds_keys,
     assert_signs,
     attempt,
     compose,
+    get,
+    make_certificate,
     run,
     serving_addresses,
 )
@@ -114,7 +119,7 @@ def container(image, tmp_path):
     run("cp", "--archive", image.root / "run/stampede", sockets)
     runc = ("runc", f"--root={tmp_path / 'runc'}")
 
-    def command(*arguments, volume_mode="ro", user=image.config["User"]):
+    def command(*arguments, volume_mode="ro", user=image.config["User"], mounts=()):
         uid, gid = map(int, user.split(":"))
         name = f"stampede-test-{uuid.uuid4().hex}"
         (tmp_path / name).mkdir()
@@ -134,6 +139,7 @@ def container(image, tmp_path):
                 {"destination": "/dev", "type": "tmpfs", "options": ["mode=755"]},
                 {"destination": "/keys", "source": str(volume), "options": ["bind", volume_mode]},
                 {"destination": "/run/stampede", "source": str(sockets), "options": ["bind"]},
+                *({"destination": to, "source": str(at), "options": ["bind"]} for to, at in mounts),
             ],
             "linux": {"namespaces": [{"type": kind} for kind in ("mount", "pid", "ipc", "uts")]},
         }
@@ -186,3 +192,48 @@ def test_composes_commands_make_one_key_and_serve_it_to_its_group(
         assert os.stat("vault.sock").st_mode == os.stat("grpc.sock").st_mode
         run(*container(*health_check, user="1000:65532"))
         assert attempt(*container(*health_check, user="1000:1000")).returncode == 1
+
+
+@pytest.mark.usefixtures("private_network")
+def test_sidecar_gives_the_application_a_socket_and_the_module(
+    container, client, server_program, tmp_path, monkeypatch
+):
+    pod = yaml.safe_load(SIDECAR.read_text())["spec"]
+    (copier, agent), (application,) = pod["initContainers"], pod["containers"]
+    group = pod["securityContext"]["fsGroup"]
+    monkeypatch.chdir(tmp_path)  # A socket's path must be short.
+    for volume in pod["volumes"]:
+        os.mkdir(volume["name"])
+
+    def start(member, *command):
+        user = (pod["securityContext"] | member["securityContext"])["runAsUser"]
+        mounts = [(each["mountPath"], tmp_path / each["name"]) for each in member["volumeMounts"]]
+        return container(*command, user=f"{user}:{group}", mounts=mounts)
+
+    host = "stampede.signing.svc"
+    certificate, key = make_certificate(tmp_path, "server", f"DNS:{host}")
+    shutil.copy(certificate, "identity/ca.crt")
+    caller, _ = make_certificate(tmp_path / "identity", "tls", "URI:spiffe://test/app")
+    for volume in pod["volumes"]:  # As the kubelet applies fsGroup.
+        run("chgrp", "-R", str(group), volume["name"])
+        run("chmod", "-R", "g+rwX", volume["name"])
+    rule = {"identity": "spiffe://test/app", "keys": ["jwt"], "operations": ["sign", "get"]}
+    Path("access.yaml").write_text(json.dumps({"rules": [rule]}))
+    run(client, "keygen", "jwt", "--keys=keys")
+    flags = ("--keys=keys", "--access=access.yaml", "--engine=cpu", f"--tls-client-ca={caller}")
+    flags += (f"--tls-cert={certificate}", f"--tls-key={key}")
+
+    run(*start(copier, *copier["command"]))
+    with Daemon(server_program, *flags, *ANY_LOOPBACK_PORTS) as server:
+        arguments = list(agent["args"])
+        arguments.remove(f"--server={host}:50051")
+        arguments += [f"--server={serving_addresses(server)[0]}", f"--tls-server-name={host}"]
+        with Daemon(*start(agent, *agent["command"], *arguments)) as sidecar:
+            probe = agent["startupProbe"]["httpGet"]
+            sidecar.wait_until(lambda: get(f"127.0.0.1:{probe['port']}", probe["path"])[0] == 200)
+            flag = "--server=unix:/run/stampede-agent/agent.sock"
+            assert "jwt" in run(*start(application, "stampede", "keys", flag))
+            run(*start(application, "sh", "-c", "test -r /opt/pkcs11/libstampede-pkcs11.so"))
+            assert_signs(client, "jwt", tmp_path, "--server=unix:socket/agent.sock")
+            assert_module_finds_keys("module/libstampede-pkcs11.so", "unix:socket/agent.sock")
+            assert sidecar.stop() == 0
