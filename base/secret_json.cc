@@ -22,14 +22,13 @@ class WipingResource final : public boost::container::pmr::memory_resource {
   bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
 };
 
-[[gnu::noinline]] json::value ParseOnStack(std::string_view text) {
+[[gnu::noinline]] json::value ParseOnStack(std::string_view text, JsonDialect dialect) {
   static WipingResource& wiping = *new WipingResource;
   // A tree mostly takes under four times its text, and so one allocation.
   const json::storage_ptr memory =
       json::make_shared_resource<json::monotonic_resource>(4 * text.size(), &wiping);
   json::parse_options options;
-  options.allow_comments = true;
-  options.allow_trailing_commas = true;
+  options.allow_comments = options.allow_trailing_commas = dialect == JsonDialect::kOfFiles;
   json::parser parser(&wiping, options);
   parser.reset(memory);
   boost::system::error_code error;
@@ -44,8 +43,8 @@ class WipingResource final : public boost::container::pmr::memory_resource {
 
 }  // namespace
 
-json::value ParseSecretJson(std::string_view text) {
-  json::value value = ParseOnStack(text);
+json::value ParseSecretJson(std::string_view text, JsonDialect dialect) {
+  json::value value = ParseOnStack(text, dialect);
   // A string with an escape passes through a buffer there.
   if (text.find('\\') != std::string_view::npos) WipeStack();
   return value;

@@ -27,7 +27,14 @@ BackgroundPool::~BackgroundPool() {
 void BackgroundPool::Post(CallerId caller, Task task) {
   const std::lock_guard lock(mutex_);
   TasksOf(caller).push_back(std::move(task));
+  ++unfinished_;
   posted_.notify_one();
+}
+
+bool BackgroundPool::Drain(Time end) {
+  std::unique_lock lock(mutex_);
+  out_of_time_ = !went_idle_.wait_until(lock, end, [this] { return unfinished_ == 0; });
+  return !out_of_time_;
 }
 
 std::deque<BackgroundPool::Task>& BackgroundPool::TasksOf(CallerId caller) {
@@ -55,7 +62,11 @@ void BackgroundPool::Work() {
     lock.unlock();
     const bool more = task();
     lock.lock();
-    if (more) TasksOf(caller).push_front(std::move(task));
+    if (more) {
+      TasksOf(caller).push_front(std::move(task));
+    } else if (--unfinished_ == 0) {
+      went_idle_.notify_all();
+    }
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -25,16 +26,22 @@ class BackgroundPool {
 
   void Post(CallerId caller, Task task);
 
+  // Waits until there is no task. If that takes until `end`, tasks are `out_of_time` from then on.
+  bool Drain(Time end);
+  bool out_of_time() const { return out_of_time_; }
+
  private:
   void Work();
   // With `mutex_` held. Gives the caller a turn, if it has none.
   std::deque<Task>& TasksOf(CallerId caller);
 
   std::mutex mutex_;
-  std::condition_variable posted_;
+  std::condition_variable posted_, went_idle_;
   absl::flat_hash_map<CallerId, std::deque<Task>> tasks_;  // None is empty.
   std::deque<CallerId> turns_;                             // The same callers.
+  int unfinished_ = 0;
   bool closed_ = false;
+  std::atomic<bool> out_of_time_ = false;
   std::vector<std::jthread> threads_;  // Last, so that they end first.
 };
 

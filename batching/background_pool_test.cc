@@ -29,6 +29,16 @@ TEST(BackgroundPoolTest, CallersTakeTurnsAndEachOnesTasksGoInOrder) {
   EXPECT_EQ(steps, "axaxabb");
 }
 
+TEST(BackgroundPoolTest, ADrainWaitsForTasksOrTellsThemToStop) {
+  BackgroundPool pool(1);
+  int steps = 0;
+  pool.Post(0, [&] { return ++steps < 1000; });
+  EXPECT_TRUE(pool.Drain(Clock().Now() + std::chrono::minutes(1)));
+  EXPECT_EQ(steps, 1000);
+  pool.Post(0, [&] { return !pool.out_of_time(); });
+  EXPECT_FALSE(pool.Drain(Clock().Now()));
+}
+
 TEST(BackgroundPoolTest, ItsThreadsAloneGiveWay) {
   const int own = getpriority(PRIO_PROCESS, 0);
   int pools = own;

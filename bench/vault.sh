@@ -32,7 +32,7 @@ send() {
 # usage: measure NAME ITEMS CONNECTIONS H2LOAD FLAG...
 measure() {
   local length=(--duration "$seconds" --warm-up-time 2) rate median=null
-  if (($2 > 1 && $3 <= $(nproc))); then
+  if (($2 > 1 && $3 < 32)); then
     # A duration would leave out the requests in flight, which on a CPU take a second each.
     length=(--requests $((seconds * $3)))
   elif (($3 == 1)); then

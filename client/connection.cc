@@ -40,10 +40,11 @@ absl::StatusOr<Response> Connection::Call(grpc::Status (Stub::*method)(grpc::Cli
   return response;
 }
 
-absl::StatusOr<v1::Key> Connection::GetKey(const std::string& name) const {
+absl::StatusOr<v1::Key> Connection::GetKey(const std::string& name,
+                                           std::optional<absl::Duration> timeout) const {
   v1::GetKeyRequest request;
   request.set_key(name);
-  absl::StatusOr<v1::GetKeyResponse> response = Call(&Stub::GetKey, request);
+  absl::StatusOr<v1::GetKeyResponse> response = Call(&Stub::GetKey, request, timeout);
   if (!response.ok()) return response.status();
   return std::move(*response->mutable_key());
 }

@@ -22,8 +22,10 @@ class Connection {
 
   const Endpoint& endpoint() const { return endpoint_; }
 
-  absl::StatusOr<v1::Key> GetKey(const std::string& name) const;
-  // Every page, in order of name. A `timeout` replaces the options', for each call.
+  // A `timeout` replaces the options'.
+  absl::StatusOr<v1::Key> GetKey(const std::string& name,
+                                 std::optional<absl::Duration> timeout = {}) const;
+  // Every page, in order of name.
   absl::StatusOr<std::vector<v1::Key>> ListKeys(std::optional<absl::Duration> timeout = {}) const;
   absl::StatusOr<v1::ListKeysResponse> ListPage(const v1::ListKeysRequest& request) const;
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -49,6 +50,18 @@ std::optional<typename All::value_type> FromProto(const All& all, int number) {
     if (ToProto(value) == number) return value;
   }
   return std::nullopt;
+}
+
+inline bool Allows(const v1::Key& key, const v1::KeyVersion& version, Padding padding) {
+  const v1::Padding only = version.only_padding();
+  return std::ranges::count(key.paddings(), ToProto(padding)) > 0 &&
+         (only == v1::PADDING_UNSPECIFIED || only == ToProto(padding));
+}
+
+inline bool Allows(const v1::Key& key, const v1::KeyVersion& version, Hash hash) {
+  const v1::Hash only = version.only_hash();
+  return std::ranges::count(key.hashes(), ToProto(hash)) > 0 &&
+         (only == v1::HASH_UNSPECIFIED || only == ToProto(hash));
 }
 
 // Version 0 means the primary. The result points into `key`.

@@ -51,7 +51,8 @@ absl::Status FlagFault(std::string_view flag, const absl::Status& cause) {
 std::optional<gid_t> FindGroup(const std::string& name) {
   if (const group* found = getgrnam(name.c_str()))
     return found->gr_gid;  // NOLINT(concurrency-mt-unsafe)
-  if (gid_t number = 0; absl::SimpleAtoi(name, &number)) return number;
+  if (gid_t number = 0; absl::SimpleAtoi(name, &number) && number != gid_t{UINT32_MAX})
+    return number;
   return std::nullopt;
 }
 
@@ -128,7 +129,9 @@ absl::Status Serve(const ConnectionOptions& connection, const AgentOptions& opti
     LOG_IF(WARNING, !status.ok()) << "Not ready: " << status.message();
     ready = status.ok();
     metrics.SetServerUp(status.ok());
-    grpc->GetHealthCheckService()->SetServingStatus(status.ok());
+    for (const char* name : {"", "stampede.v1.SignerService"}) {
+      grpc->GetHealthCheckService()->SetServingStatus(name, status.ok());
+    }
   };
   probe(/*kicked=*/false);
   std::optional<Ticker> probing(std::in_place, kProbeInterval, probe);

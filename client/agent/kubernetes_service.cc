@@ -71,7 +71,7 @@ class Service final : public kubernetes::ExternalJWTSigner::Service {
   }
 
   absl::Status ListVersions(kubernetes::FetchKeysResponse& response) {
-    const auto key = client_.keys().Get(key_, 0, 1s);
+    const auto key = client_.keys().Get(key_, 0, {.max_age = 1s, .takes_expired = false});
     if (!key.ok()) return key.status();
     if ((*key)->purpose() != v1::PURPOSE_SIGN) {
       return absl::FailedPreconditionError(absl::StrCat("key ", key_, " does not sign"));

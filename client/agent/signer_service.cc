@@ -145,7 +145,8 @@ class Service final
                       v1::GetKeyResponse* response) override {
     const Time start = Clock().Now();
     // Callers ask again when they suspect a rotation, and keep the answer themselves.
-    const auto key = client_.keys().Get(request->key(), 0, std::chrono::seconds(1));
+    const auto key = client_.keys().Get(
+        request->key(), 0, {.max_age = std::chrono::seconds(1), .takes_expired = false});
     if (key.ok()) *response->mutable_key() = **key;
     return Answered(key.status(), start, *context);
   }

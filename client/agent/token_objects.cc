@@ -41,23 +41,24 @@ std::string IdOf(std::string_view identity) {
   return std::string(AsText(Digest(Hash::kSha256, AsBytes(identity), buffer).first(kIdSize)));
 }
 
-Attribute AllowedMechanisms(const v1::Key& key, const std::optional<PssRestrictions>& pss) {
+Attribute AllowedMechanisms(const v1::Key& key, const v1::KeyVersion& version,
+                            const std::optional<PssRestrictions>& pss) {
   Attribute all = {CKA_ALLOWED_MECHANISMS};
-  const auto add = [&](v1::Padding padding, CK_MECHANISM_TYPE mechanism) {
-    if (std::ranges::count(key.paddings(), padding) > 0 && (!pss || padding == v1::PADDING_PSS)) {
+  const auto add = [&](Padding padding, CK_MECHANISM_TYPE mechanism) {
+    if (Allows(key, version, padding) && (!pss || padding == Padding::kPss)) {
       all.value += pkcs11::BytesOf(mechanism);
     }
   };
-  add(v1::PADDING_PKCS1_V15, CKM_RSA_PKCS);
-  add(v1::PADDING_PSS, CKM_RSA_PKCS_PSS);
-  add(v1::PADDING_OAEP, CKM_RSA_PKCS_OAEP);
+  add(Padding::kPkcs1v15, CKM_RSA_PKCS);
+  add(Padding::kPss, CKM_RSA_PKCS_PSS);
+  add(Padding::kOaep, CKM_RSA_PKCS_OAEP);
   for (const Hash hash : kAllHashes) {
-    if (key.purpose() != v1::PURPOSE_SIGN || std::ranges::count(key.hashes(), ToProto(hash)) == 0 ||
+    if (key.purpose() != v1::PURPOSE_SIGN || !Allows(key, version, hash) ||
         (pss && pss->hash.value_or(hash) != hash)) {
       continue;
     }
-    add(v1::PADDING_PKCS1_V15, pkcs11::kHashes[static_cast<size_t>(hash)].pkcs1v15);
-    add(v1::PADDING_PSS, pkcs11::kHashes[static_cast<size_t>(hash)].pss);
+    add(Padding::kPkcs1v15, pkcs11::kHashes[static_cast<size_t>(hash)].pkcs1v15);
+    add(Padding::kPss, pkcs11::kHashes[static_cast<size_t>(hash)].pss);
   }
   return all;
 }
@@ -152,7 +153,7 @@ void TokenObjects::AddKeys(const Entry& entry, const Attributes& common,
                            WithoutLeadingZeros(BigEndian<uint64_t>(public_key->exponent()))),
                     Number(CKA_MODULUS_BITS, public_key->bits()),
                     {CKA_PUBLIC_KEY_INFO, version.public_key()},
-                    AllowedMechanisms(*entry.key, pss),
+                    AllowedMechanisms(*entry.key, version, pss),
                     Flag(CKA_DERIVE, false),
                     Flag(CKA_LOCAL, false),
                     Number(CKA_KEY_GEN_MECHANISM, CK_UNAVAILABLE_INFORMATION)});

@@ -70,13 +70,9 @@ class Subject {
 
   // Signs as the key may, but with a throwaway key.
   DigestContext NewStandIn() {
-    const v1::Key& policy = signer_.key();
-    const auto allows = [](const auto& list, auto value) {
-      return std::ranges::count(list, ToProto(value)) > 0;
-    };
+    const auto allows = [&](auto value) { return Allows(signer_.key(), signer_.version(), value); };
     constexpr std::array kHashes = {Hash::kSha256, Hash::kSha384, Hash::kSha512};
-    const auto* first =
-        std::ranges::find_if(kHashes, [&](Hash one) { return allows(policy.hashes(), one); });
+    const auto* first = std::ranges::find_if(kHashes, allows);
     const auto pss = ToPssRestrictions(key.get()).value_or(std::nullopt);
     const PssRestrictions limits = pss.value_or(PssRestrictions());
     hash_ = limits.hash.value_or(first == kHashes.end() ? kHashes[0] : *first);
@@ -85,7 +81,7 @@ class Subject {
     EVP_PKEY_CTX* scheme = nullptr;
     CHECK(EVP_DigestSignInit_ex(context.get(), &scheme, HashName(hash_), nullptr, nullptr,
                                 EvpKey(EVP_RSA_gen(2048)).get(), nullptr));
-    if (signs() && (pss || !allows(policy.paddings(), Padding::kPkcs1v15))) {
+    if (signs() && (pss || !allows(Padding::kPkcs1v15))) {
       salt_length_ = std::max(DigestSize(hash_), limits.min_salt_length);
       CHECK(EVP_PKEY_CTX_set_rsa_padding(scheme, RSA_PKCS1_PSS_PADDING) > 0 &&
             EVP_PKEY_CTX_set_rsa_pss_saltlen(scheme, static_cast<int>(*salt_length_)) > 0 &&
@@ -139,6 +135,14 @@ class Subject {
   std::optional<size_t> salt_length_;  // Set for PSS.
 };
 
+void AddIdentifier(X509* certificate, int type, const char* method) {
+  X509V3_CTX context = {};
+  X509V3_set_ctx(&context, certificate, certificate, nullptr, nullptr, 0);
+  const OpenSslPtr<X509_EXTENSION, X509_EXTENSION_free> extension(
+      X509V3_EXT_nconf_nid(nullptr, &context, type, method));
+  CHECK(extension != nullptr && X509_add_ext(certificate, extension.get(), -1));
+}
+
 absl::Status SaltTooLong() {
   return absl::FailedPreconditionError("the key's least salt is too long for a certificate");
 }
@@ -183,14 +187,13 @@ absl::Status RunCert(Client& client, const CertifyOptions& options) {
         X509_gmtime_adj(X509_getm_notBefore(certificate), -kBackdatingSeconds) &&
         X509_time_adj_ex(X509_getm_notAfter(certificate), options.days, 0, nullptr) &&
         X509_set_pubkey(certificate, subject->key.get()));
-  X509V3_CTX context = {};
-  X509V3_set_ctx(&context, certificate, certificate, nullptr, nullptr, 0);
-  X509_EXTENSIONS* extensions = subject->extensions.get();
-  CHECK(sk_X509_EXTENSION_push(
-      extensions, X509V3_EXT_nconf_nid(nullptr, &context, NID_subject_key_identifier, "hash")));
+  const X509_EXTENSIONS* extensions = subject->extensions.get();
   for (int i = 0; i < sk_X509_EXTENSION_num(extensions); ++i) {
     CHECK(X509_add_ext(certificate, sk_X509_EXTENSION_value(extensions, i), -1));
   }
+  // Versions share a name, so verifiers tell their certificates apart by these.
+  AddIdentifier(certificate, NID_subject_key_identifier, "hash");
+  if (subject->signs()) AddIdentifier(certificate, NID_authority_key_identifier, "keyid:always");
   if (X509_sign_ctx(certificate, subject->NewStandIn().get()) <= 0) return SaltTooLong();
   if (subject->signs()) {
     const ASN1_BIT_STRING* signature = nullptr;

@@ -86,12 +86,13 @@ CLI::Option* AddHex(CLI::App& command, const std::string& flag, Target& target,
   return AddParsed(command, flag, help, "pairs of hexadecimal digits", parse)->type_name("HEX");
 }
 
+inline std::string KeyNameFault(const std::string& name) {
+  return std::string(CheckKeyName(name).message());
+}
+
 template <class Target>
 CLI::Option* AddKeyName(CLI::App& command, Target& target, const std::string& help) {
-  const auto fault = [](const std::string& name) {
-    return std::string(CheckKeyName(name).message());
-  };
-  return command.add_option("NAME", target, help)->check(fault)->type_name("");
+  return command.add_option("NAME", target, help)->check(KeyNameFault)->type_name("");
 }
 
 inline void AddKeyVersion(CLI::App& command, uint32_t& target,

@@ -171,7 +171,8 @@ void AddAgentFlags(CLI::App& command, AgentOptions& options) {
   AddNonEmpty(command, "--http-listen", options.http_listen, "HOST:PORT",
               "For /metrics, /healthz and /readyz");
   AddNonEmpty(command, "--kubernetes-key", options.kubernetes_key, "NAME",
-              "Sign kube-apiserver's service-account tokens with this key");
+              "Sign kube-apiserver's service-account tokens with this key")
+      ->check(KeyNameFault);
 }
 
 void AddLoadFlags(CLI::App& command, LoadOptions& options) {

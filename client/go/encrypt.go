@@ -65,7 +65,7 @@ func (r *EncryptRequest) choose(key *Key) (*KeyVersion, *Error) {
 		return nil, newError(codes.FailedPrecondition, ErrKIDMismatch,
 			"KID is not that of version %d of key %q", version.Version, key.Name)
 	}
-	if err := key.checkPolicy(r.Padding, r.Hash); err != nil {
+	if err := key.checkPolicy(version, r.Padding, r.Hash); err != nil {
 		return nil, err
 	}
 	limit := version.PublicKey.Size() - minPaddingBytes

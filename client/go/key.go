@@ -44,6 +44,9 @@ type KeyVersion struct {
 	JWK       string
 	// Certificates are its own and then the issuers', in DER, as tls.Certificate takes them.
 	Certificates [][]byte
+	// Unless zero, its own file leaves it only these of the key's Paddings and Hashes.
+	OnlyPadding Padding
+	OnlyHash    crypto.Hash
 }
 
 // Version returns the version of that number, or the primary for 0. It is nil if there is none.
@@ -95,6 +98,7 @@ func parseKey(wire *signerpb.Key) (*Key, *Error) {
 		}
 		key.Versions = append(key.Versions, KeyVersion{
 			version.Version, enabled, version.Kid, public, version.PublicKey, version.Jwk, version.Certificates,
+			Padding(version.OnlyPadding), crypto.Hash(max(0, slices.Index(wireHashes[:], version.OnlyHash))),
 		})
 	}
 	return key, nil

@@ -1,6 +1,7 @@
 package stampede
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"slices"
@@ -24,12 +25,12 @@ func (c *Client) localKey(ctx context.Context, name string, version uint32) (*Ke
 }
 
 // checkPolicy takes 0 for a padding with no hash.
-func (k *Key) checkPolicy(padding Padding, hash crypto.Hash) *Error {
-	if !slices.Contains(k.Paddings, padding) {
+func (k *Key) checkPolicy(version *KeyVersion, padding Padding, hash crypto.Hash) *Error {
+	if !slices.Contains(k.Paddings, padding) || cmp.Or(version.OnlyPadding, padding) != padding {
 		return newError(codes.FailedPrecondition, ErrPaddingNotAllowed,
 			"key %q does not allow %v", k.Name, signerpb.Padding(padding))
 	}
-	if hash != 0 && !slices.Contains(k.Hashes, hash) {
+	if hash != 0 && (!slices.Contains(k.Hashes, hash) || cmp.Or(version.OnlyHash, hash) != hash) {
 		return newError(codes.FailedPrecondition, ErrHashNotAllowed, "key %q does not allow %v", k.Name, hash)
 	}
 	return nil

@@ -69,10 +69,15 @@ func (r *VerifyRequest) prepare() (err *Error) {
 }
 
 func (r *VerifyRequest) checkKey(key *Key) *Error {
-	if _, err := key.usable(r.Version, PurposeSign); err != nil {
+	first, err := key.usable(r.Version, PurposeSign)
+	if err != nil {
 		return err
 	}
-	return key.checkPolicy(r.Padding, r.Hash)
+	allows := func(version KeyVersion) bool { return key.checkPolicy(&version, r.Padding, r.Hash) == nil }
+	if r.Version == 0 && slices.ContainsFunc(key.Versions, allows) {
+		return nil
+	}
+	return key.checkPolicy(first, r.Padding, r.Hash)
 }
 
 // findVersion tries the version asked for; or the primary, and then the others from the newest.
@@ -86,6 +91,9 @@ func (r *VerifyRequest) findVersion(key *Key) (uint32, *Error) {
 	}
 	var obstacle *Error
 	for _, version := range candidates {
+		if key.checkPolicy(version, r.Padding, r.Hash) != nil {
+			continue
+		}
 		valid, err := r.isValidFor(version)
 		if valid {
 			return version.Version, nil

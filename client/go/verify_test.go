@@ -301,3 +301,21 @@ func TestHugeExponentIsUnsupportedRatherThanInvalid(t *testing.T) {
 		expectRefusal(t, client, request, codes.Unimplemented, ErrUnsupportedKey)
 	}
 }
+
+func TestEachVersionKeepsWhatItsOwnFileAllows(t *testing.T) {
+	client := newClient(t, testserver.Start(t, testserver.NewFolder(t, map[string]string{
+		"jwt.pem":     "Stampede alg: RS256\n" + testserver.KeyPEM(0),
+		"jwt.v2.pem":  "Stampede alg: PS256\n" + testserver.KeyPEM(1),
+		"jwt.yaml":    "primary: 2",
+		"wrap.pem":    "Stampede alg: RSA-OAEP-256\n" + testserver.KeyPEM(2),
+		"wrap.v2.pem": "Stampede alg: RSA-OAEP\n" + testserver.KeyPEM(3),
+		"wrap.yaml":   "{purpose: decrypt, primary: 2}",
+	})).Address, Config{})
+	expectVersion(t, client, signedBy(t, 0), 1)
+	expectInvalid(t, client, signedBy(t, 1))
+	request := wrapping("secret")
+	_, err := client.Encrypt(t.Context(), request)
+	expectError(t, err, codes.FailedPrecondition, ErrHashNotAllowed)
+	request.Version = 1
+	expectRoundTrip(t, client, request, 1)
+}

@@ -22,19 +22,20 @@ absl::Status CheckHas(const v1::Key& key, uint32_t version) {
 
 absl::StatusOr<std::shared_ptr<const v1::Key>> KeyCache::Get(const std::string& name,
                                                              uint32_t version,
-                                                             std::chrono::nanoseconds max_age) {
+                                                             const KeyTerms& terms) {
   const auto now = std::chrono::steady_clock::now();
   std::shared_ptr<const v1::Key> old;
   {
     const std::scoped_lock lock(mutex_);
     const auto found = entries_.find(name);
-    if (found != entries_.end() && CheckHas(*found->second.key, version).ok()) {
-      if (now - found->second.asked < std::min(max_age, lifetime_)) return found->second.key;
+    if (found != entries_.end() && CheckHas(*found->second.key, version).ok() &&
+        (terms.takes_expired || now - found->second.fetched < lifetime_)) {
+      if (now - found->second.asked < std::min(terms.max_age, lifetime_)) return found->second.key;
       old = found->second.key;
       found->second.asked = now;
     }
   }
-  absl::StatusOr<v1::Key> fetched = Fetch(name, version);
+  absl::StatusOr<v1::Key> fetched = Fetch(name, version, terms.timeout);
   if (!fetched.ok()) {
     if (old == nullptr) return fetched.status();
     const absl::Status& error = fetched.status();
@@ -45,7 +46,7 @@ absl::StatusOr<std::shared_ptr<const v1::Key>> KeyCache::Get(const std::string& 
   auto key = std::make_shared<const v1::Key>(*std::move(fetched));
   const std::scoped_lock lock(mutex_);
   if (entries_.size() >= kMaxEntries) entries_.clear();
-  entries_[name] = {key, now};
+  entries_[name] = {key, now, now};
   return key;
 }
 
@@ -54,9 +55,10 @@ void KeyCache::Forget(const std::string& name) {
   entries_.erase(name);
 }
 
-absl::StatusOr<v1::Key> KeyCache::Fetch(const std::string& name, uint32_t version) const {
+absl::StatusOr<v1::Key> KeyCache::Fetch(const std::string& name, uint32_t version,
+                                        std::optional<absl::Duration> timeout) const {
   for (int fetches = 1;; ++fetches) {
-    absl::StatusOr<v1::Key> key = connection_.GetKey(name);
+    absl::StatusOr<v1::Key> key = connection_.GetKey(name, timeout);
     absl::Status status = key.ok() ? CheckHas(*key, version) : key.status();
     if (status.ok()) return key;
     if (!absl::IsNotFound(status) || fetches == kMaxFetches) return status;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
@@ -11,6 +12,14 @@
 #include "client/connection.h"
 
 namespace stampede {
+
+struct KeyTerms {
+  // Asks again sooner than the cache's lifetime.
+  std::chrono::nanoseconds max_age = std::chrono::nanoseconds::max();
+  // Harmless where a server will judge the use. Otherwise a disabled version would stay usable.
+  bool takes_expired = true;
+  std::optional<absl::Duration> timeout;  // Unset means the connection's.
+};
 
 // GetKey's answers, each kept for a while. Holds at most 16,384. Thread-safe.
 class KeyCache {
@@ -21,10 +30,8 @@ class KeyCache {
 
   // Blocks if it must ask. Unless `version` is 0, it asks several replicas for a key that has it.
   // While one caller renews an answer, or if no replica can be reached, the old one serves.
-  // `max_age` shortens an answer's lifetime.
-  absl::StatusOr<std::shared_ptr<const v1::Key>> Get(
-      const std::string& name, uint32_t version,
-      std::chrono::nanoseconds max_age = std::chrono::nanoseconds::max());
+  absl::StatusOr<std::shared_ptr<const v1::Key>> Get(const std::string& name, uint32_t version,
+                                                     const KeyTerms& terms = {});
 
   // Makes the next Get ask.
   void Forget(const std::string& name);
@@ -32,10 +39,11 @@ class KeyCache {
  private:
   struct Entry {
     std::shared_ptr<const v1::Key> key;
-    std::chrono::steady_clock::time_point asked;
+    std::chrono::steady_clock::time_point asked, fetched;
   };
 
-  absl::StatusOr<v1::Key> Fetch(const std::string& name, uint32_t version) const;
+  absl::StatusOr<v1::Key> Fetch(const std::string& name, uint32_t version,
+                                std::optional<absl::Duration> timeout) const;
 
   const Connection& connection_;
   const std::chrono::nanoseconds lifetime_;

@@ -1,9 +1,9 @@
 #include "client/library/public_operations.h"
 
-#include <algorithm>
 #include <chrono>
 #include <optional>
 #include <ranges>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "client/errors.h"
@@ -51,23 +51,21 @@ absl::StatusOr<Scheme> SchemeOf(Purpose purpose, const auto& request) {
   return scheme;
 }
 
-// Version `number`, or the primary, if it may be used in this way. `key` has it.
-absl::StatusOr<const v1::KeyVersion*> Usable(const v1::Key& key, uint32_t number,
-                                             const Scheme& scheme) {
-  if (key.purpose() != ToProto(scheme.operation)) {
+// Version `number`, or the primary, if it is enabled and for this purpose. `key` has it.
+absl::StatusOr<const v1::KeyVersion*> Usable(const v1::Key& key, uint32_t number, Purpose purpose) {
+  if (key.purpose() != ToProto(purpose))
     return Forbidden("WRONG_PURPOSE", key, "has another purpose");
-  }
   const absl::StatusOr<const v1::KeyVersion*> version = FindVersion(key, number);
-  if (!version.ok() || (*version)->state() != v1::KEY_STATE_ENABLED) {
-    return Forbidden("VERSION_DISABLED", key, "has that version disabled");
-  }
-  if (std::ranges::count(key.paddings(), ToProto(*scheme.padding)) == 0) {
+  if (version.ok() && (*version)->state() == v1::KEY_STATE_ENABLED) return version;
+  return Forbidden("VERSION_DISABLED", key, "has that version disabled");
+}
+
+absl::Status CheckPolicy(const v1::Key& key, const v1::KeyVersion& version, const Scheme& scheme) {
+  if (!Allows(key, version, *scheme.padding)) {
     return Forbidden("PADDING_NOT_ALLOWED", key, "does not allow that padding");
   }
-  if (scheme.hash && std::ranges::count(key.hashes(), ToProto(*scheme.hash)) == 0) {
-    return Forbidden("HASH_NOT_ALLOWED", key, "does not allow that hash");
-  }
-  return version;
+  if (!scheme.hash || Allows(key, version, *scheme.hash)) return absl::OkStatus();
+  return Forbidden("HASH_NOT_ALLOWED", key, "does not allow that hash");
 }
 
 bool Made(const v1::KeyVersion& version, const v1::VerifyRequest& request, Scheme scheme,
@@ -85,13 +83,16 @@ bool Made(const v1::KeyVersion& version, const v1::VerifyRequest& request, Schem
 
 Result VerifyWith(const v1::Key& key, const v1::VerifyRequest& request, const Scheme& scheme,
                   ByteView digest) {
-  const absl::StatusOr<const v1::KeyVersion*> first = Usable(key, request.key_version(), scheme);
+  const auto first = Usable(key, request.key_version(), Purpose::kSign);
   if (!first.ok()) return first.status();
-  if (Made(**first, request, scheme, digest)) return Output{.key_version = (*first)->version()};
+  std::vector candidates = {*first};
   for (const v1::KeyVersion& other : key.versions() | std::views::reverse) {
-    if (request.key_version() == 0 && &other != *first && Made(other, request, scheme, digest)) {
-      return Output{.key_version = other.version()};
-    }
+    if (request.key_version() == 0 && &other != *first) candidates.push_back(&other);
+  }
+  std::erase_if(candidates, [&](const auto* one) { return !CheckPolicy(key, *one, scheme).ok(); });
+  if (candidates.empty()) return CheckPolicy(key, **first, scheme);
+  for (const v1::KeyVersion* version : candidates) {
+    if (Made(*version, request, scheme, digest)) return Output{.key_version = version->version()};
   }
   return Invalid("INVALID_SIGNATURE", "signature is not valid for this input and key");
 }
@@ -118,11 +119,13 @@ Result VerifyLocally(KeyCache& keys, const v1::VerifyRequest& request) {
                    HashName(*scheme->hash), " needs ", DigestSize(*scheme->hash));
   }
 
-  const auto key = keys.Get(request.key(), request.key_version());
+  const auto key = keys.Get(request.key(), request.key_version(), {.takes_expired = false});
   if (!key.ok()) return key.status();
   Result result = VerifyWith(**key, request, *scheme, digest);
   if (request.key_version() != 0 || !absl::IsInvalidArgument(result.status())) return result;
-  const auto renewed = keys.Get(request.key(), 0, kRenewalInterval);
+  const auto renewed =
+      keys.Get(request.key(), 0,
+               {.max_age = kRenewalInterval, .timeout = absl::FromChrono(kRenewalInterval)});
   if (!renewed.ok() || *renewed == *key) return result;
   return VerifyWith(**renewed, request, *scheme, digest);
 }
@@ -139,10 +142,11 @@ Result EncryptLocally(KeyCache& keys, const v1::EncryptRequest& request) {
   absl::Status status = CheckLength("LABEL_TOO_LONG", "label", request.label());
   if (!status.ok()) return status;
 
-  const auto key = keys.Get(request.key(), request.key_version());
+  const auto key = keys.Get(request.key(), request.key_version(), {.takes_expired = false});
   if (!key.ok()) return key.status();
-  const auto version = Usable(**key, request.key_version(), *scheme);
-  if (!version.ok()) return version.status();
+  const auto version = Usable(**key, request.key_version(), Purpose::kDecrypt);
+  status = version.ok() ? CheckPolicy(**key, **version, *scheme) : version.status();
+  if (!status.ok()) return status;
   if (!request.kid().empty() && request.kid() != (*version)->kid()) {
     return Forbidden("KID_MISMATCH", **key, "has another kid for that version");
   }

@@ -109,7 +109,11 @@ CK_RV C_GetMechanismList(CK_SLOT_ID slot, CK_MECHANISM_TYPE* mechanisms, CK_ULON
 CK_RV C_GetMechanismInfo(CK_SLOT_ID slot, CK_MECHANISM_TYPE mechanism, CK_MECHANISM_INFO* info) {
   return InSlot(slot, [&] {
     if (info == nullptr) return CKR_ARGUMENTS_BAD;
-    if (UsesOf(mechanism) == 0) return CKR_MECHANISM_INVALID;
+    if (UsesOf(mechanism) == 0) {
+      // Java asks after a digest before it signs with PSS, though it never uses the token's.
+      *info = {};
+      return HashWith(&HashNames::digest, mechanism) == kNoHash ? CKR_MECHANISM_INVALID : CKR_OK;
+    }
     *info = {kLeastBits, kMostBits, UsesOf(mechanism) | CKF_HW};
     return CKR_OK;
   });

@@ -108,12 +108,17 @@ void AddChains(const SeenKey& seen, StoredKey& key, Draft& draft) {
     used.insert(version.certificates.begin(), version.certificates.end());
   }
   for (const auto& [file, found] : by_file) {
-    if (std::ranges::any_of(found, [&](const Bytes& der) { return used.contains(der); })) continue;
-    draft.warnings.push_back(FileFault(
-        file->path,
-        found.empty()
-            ? "ignored, since it holds no certificate in PEM or DER"
-            : "ignored, since it is for no version of its key, or another file's is preferred"));
+    const auto unused =
+        std::ranges::count_if(found, [&](const Bytes& der) { return !used.contains(der); });
+    if (found.empty()) {
+      draft.warnings.push_back(
+          FileFault(file->path, "ignored, since it holds no certificate in PEM or DER"));
+    } else if (unused > 0) {
+      draft.warnings.push_back(FileFault(
+          file->path,
+          absl::StrCat("ignored ", unused, " of its ", found.size(),
+                       " certificates, which are damaged, superseded or in no version's chain")));
+    }
   }
 }
 

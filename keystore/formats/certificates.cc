@@ -36,21 +36,20 @@ void Append(std::span<const Bytes> ders, std::vector<Certificate>& all) {
 }  // namespace
 
 std::vector<Bytes> FindCertificates(ByteView contents) {
-  if (const auto only = Certificate::FromDer(contents)) return {only->Der()};
-  constexpr std::string_view kBegin = "-----BEGIN CERTIFICATE-----";
+  constexpr std::string_view kBegin = "-----BEGIN ";
   const SecretBytes bare = Unwrap(contents);
-  if (const auto only = Certificate::FromDer(bare)) return {only->Der()};
   std::vector<Bytes> found;
-  // One at a time, so that a damaged one costs no other.
+  for (ByteView der = bare; const auto next = Certificate::FromDer(der);) {
+    der = der.subspan(std::min(der.size(), found.emplace_back(next->Der()).size()));
+  }
+  // One at a time, so that a damaged one costs no other, and no key is decoded.
   std::string_view text = AsText(bare);
-  for (size_t start = text.find(kBegin); start != std::string_view::npos;
-       start = text.find(kBegin)) {
-    text.remove_prefix(start);
-    const std::string_view block = text.substr(0, text.find("-----BEGIN ", 1));
-    if (const auto one = Certificate::ParseAll(TidyPem(block)); one.ok()) {
-      found.push_back(one->front().Der());
-    }
-    text.remove_prefix(block.size());
+  for (size_t start = 0; (start = text.find(kBegin)) != std::string_view::npos;) {
+    const std::string_view block = text.substr(start, text.find(kBegin, start + 1) - start);
+    text.remove_prefix(start + block.size());
+    if (!block.substr(0, block.find("-----", kBegin.size())).ends_with("CERTIFICATE")) continue;
+    const auto one = Certificate::ParseAll(TidyPem(block));
+    found.push_back(one.ok() ? one->front().Der() : Bytes());
   }
   return found;
 }

@@ -13,7 +13,7 @@ namespace stampede {
 
 inline constexpr size_t kMaxChainBytes = 32 << 10;
 
-// One in DER, or those in PEM, whatever else it holds.
+// Those in DER, or in PEM among whatever else. A damaged block gives an empty one.
 std::vector<Bytes> FindCertificates(ByteView contents);
 
 // The certificate of `key` and then its issuers, as far as they are there and fit kMaxChainBytes.

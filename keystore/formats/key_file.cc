@@ -238,6 +238,11 @@ absl::StatusOr<KeyFile> Read(ByteView contents, std::optional<ByteView> passphra
                              bool importing) {
   const SecretBytes bare = Unwrap(contents);
   const std::string_view text = AsText(bare);
+  // One that shares its line with other text would go unseen. Each has the words twice.
+  if (const auto pieces = absl::StrSplit(text, "PRIVATE KEY-----");
+      importing && std::distance(pieces.begin(), pieces.end()) > 3) {
+    return SeveralKeys();
+  }
   if (OpensWith('{', text)) {
     const std::optional<SecretBytes> pem = ServiceAccountKey(text);
     if (!pem) return ParseJwk(text);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/numbers.h"
@@ -108,18 +109,40 @@ absl::StatusOr<KeyHistory> Read(const json::value& key, const json::value* archi
   return history;
 }
 
+// A version's number and then its PEM, as in Vault's table, YAML or JSON; or a backup's base64.
+bool HasVaultsMarks(std::string_view text) {
+  const auto strip = [](std::string_view& before, std::string_view any_of) {
+    const size_t kept = before.find_last_not_of(any_of) + 1;
+    return std::exchange(before, before.substr(0, kept)).size() > kept;
+  };
+  std::string_view before = text.substr(0, text.find("-----BEGIN "));
+  if (before.size() < text.size()) {
+    strip(before, " \r\n|\"");
+    return strip(before, ":\"") && strip(before, "0123456789") &&
+           (before.ends_with("map[") || before.ends_with('"'));
+  }
+  before = text.substr(0, text.find("eyJwb2xpY3ki"));  // {"policy"
+  return before.size() < text.size();
+}
+
 }  // namespace
 
 std::optional<absl::StatusOr<KeyHistory>> ParseVaultKey(ByteView contents) {
-  const json::value root = ParseSecretJson(AsText(QuoteNumbers(AsText(Unwrap(contents)))));
+  const SecretBytes bare = Unwrap(contents);
+  const json::value root = ParseSecretJson(AsText(QuoteNumbers(AsText(bare))));
   const json::value* data = Member(root, "data") != nullptr ? Member(root, "data") : &root;
   // Each layer of base64 is shorter than the last, so this ends.
   if (const json::value* backup = Member(*data, "backup"))
     return ParseVaultKey(AsBytes(TextOf(backup)));
   const json::value* key = Member(*data, "policy") != nullptr ? Member(*data, "policy") : data;
   const json::value* versions = Member(*key, "keys");
-  if (versions == nullptr || !versions->is_object()) return std::nullopt;
-  return Read(*key, Member(*data, "archived_keys"));
+  if (versions != nullptr && versions->is_object())
+    return Read(*key, Member(*data, "archived_keys"));
+  // Read as an ordinary key, it would lose its other versions and its number.
+  if (!HasVaultsMarks(AsText(bare))) return std::nullopt;
+  return absl::InvalidArgumentError(
+      "a key of Vault's, but cut short or not as JSON; give all that `vault read -format=json` "
+      "prints, with no -field");
 }
 
 }  // namespace stampede

@@ -1,7 +1,5 @@
 #include "server/app/program.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <variant>
@@ -29,9 +27,6 @@ extern "C" {
 const char* malloc_conf =
     "oversize_threshold:1048576,background_thread:true,max_background_threads:1,"
     "dirty_decay_ms:1000,thp:always,metadata_thp:always";
-
-// conda-forge's jemalloc replaces free but not this, so glibc's would give it foreign pointers.
-void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }
 }
 
 namespace stampede {

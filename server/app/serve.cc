@@ -94,7 +94,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   AuditLog& audit = output.log();
   Configuration configuration(options.files, engines, supervisor, audit);
   Dispatcher dispatcher(engines, options.dispatch, supervisor, clock);
-  Permits permits(dispatcher);
+  Permits permits(dispatcher), public_permits(dispatcher, kPublicLimits);
   BackgroundPool background(std::max(1, options.grpc.threads / 2));
 
   // Probes are answered while the keys load.
@@ -102,7 +102,11 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   const auto ready = [&] { return serving && supervisor.healthy() && !audit.blocked(); };
   const auto http = HttpServer::Start(
       options.http_address,
-      {.metrics = [&] { return supervisor.Scrape(dispatcher, permits.bytes_in_flight()); },
+      {.metrics =
+           [&] {
+             return supervisor.Scrape(dispatcher,
+                                      permits.bytes_in_flight() + public_permits.bytes_in_flight());
+           },
        .healthy = [&] { return supervisor.healthy(); },
        .ready = ready,
        .jwks = [&](std::string_view name) { return CurrentJwks(configuration.keys(), name); }});
@@ -122,7 +126,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   const auto signer_for = [&](Protocol protocol, const Address& address) {
     return Signer({gates.emplace_back(configuration.access(), audit, OnlyUser(options, address)),
                    permits, configuration.keys().published(), dispatcher, supervisor, audit,
-                   background, protocol});
+                   public_permits, background, protocol});
   };
   absl::StatusOr<std::unique_ptr<vault::HttpPort>> vault = nullptr;
   if (const std::optional<Address>& address = options.vault_address; address) {
@@ -176,7 +180,9 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   report_health();
   LOG(INFO) << "Shutting down";
   supervisor.SleepWhileHealthy(options.drain_delay);
-  const bool drained = dispatcher.Drain(supervisor.healthy() ? kDrainTimeout : kLostDrainTimeout);
+  const Time drain_end = clock.Now() + kDrainTimeout;
+  bool drained = dispatcher.Drain(supervisor.healthy() ? kDrainTimeout : kLostDrainTimeout);
+  drained &= background.Drain(drain_end);
   LOG_IF(WARNING, !drained) << "Out of time; refusing what is still queued";
   (*grpc)->Shutdown(kReplyGrace);
   vault->reset();

@@ -23,7 +23,7 @@ absl::Status KeyResolver::Resolve(const KeyChoice& choice, ResolvedKey& key) {
 
 absl::Status KeyResolver::LookUp(std::string_view name, uint32_t number,
                                  ResolvedKey& resolved) const {
-  if (const ResolvedKey* usual = keys_.UseDefault(name, number, purpose_)) {
+  if (const ResolvedKey* usual = is_public_ ? nullptr : keys_.UseDefault(name, number, purpose_)) {
     resolved = *usual;
     __builtin_prefetch(resolved.handle);  // For Job::Add, once every item has been checked.
     return absl::OkStatus();
@@ -51,7 +51,7 @@ absl::Status KeyResolver::LookUp(std::string_view name, uint32_t number,
   if (version == nullptr) {
     return Error(reason::kVersionNotFound, "key ", Quoted(name), " has no key_version ", wanted);
   }
-  if (!version->claim->Use()) {
+  if (!is_public_ && !version->claim->Use()) {
     return Error(reason::kWrongPurpose, "key ", Quoted(name), " has just taken another purpose");
   }
   resolved = ResolvedKey::Of(key, *version, keys_.handle(key, *version));

@@ -20,7 +20,8 @@ class KeyResolver {
       : keys_(keys), purpose_(purpose), is_public_(is_public) {}
 
   // Applies the rules for `key`, `key_version` and `kid`. The error is for the caller. Even then,
-  // `key.stored` is set if the name is a key's. A version that it resolves counts as used.
+  // `key.stored` is set if the name is a key's. A version that it resolves for a private operation
+  // counts as used.
   absl::Status Resolve(const KeyChoice& choice, ResolvedKey& key);
 
  private:

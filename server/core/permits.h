@@ -29,6 +29,10 @@ struct PermitLimits {
   int reads = 128;  // Of those, at once. Fewer would leave a GPU idle in a flood.
 };
 
+// Public operations wait far longer than others, so they have permits of their own.
+inline constexpr PermitLimits kPublicLimits = {
+    .bytes = int64_t{32} << 20, .most_bytes = int64_t{320} << 20, .unread_calls = 512, .reads = 16};
+
 class Permit;
 
 // Decides on its headers whether a call is read: it is while its caller's calls, bytes and queued

@@ -1,5 +1,6 @@
 #include "server/core/public_operations.h"
 
+#include <algorithm>
 #include <ranges>
 
 #include "server/core/errors.h"
@@ -15,6 +16,13 @@ PublicOperation& LastPublicOperation::For(const StoredVersion& version, const Sc
 }
 
 absl::StatusOr<size_t> VerifyOperation::CheckKey(const Item& item, const ResolvedKey& key) {
+  const auto allows = [&](const auto& rules) {
+    return rules.Allows(*item.padding) && rules.Allows(*item.hash);
+  };
+  if (item.key_version == 0 && allows(key.stored->policy) &&
+      std::ranges::any_of(key.stored->versions, allows)) {
+    return 0;  // Whatever the primary's own file allows.
+  }
   if (absl::Status status = CheckPolicy(key, *item.padding, item.hash); !status.ok()) return status;
   return 0;
 }

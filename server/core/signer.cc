@@ -22,7 +22,7 @@ constexpr size_t kPublicItemsInAStep = 16;
 template <class Operation>
 concept UsesEngines = requires { &Operation::Pad; };
 template <class Operation>
-concept UsesPublicKey = requires { &Operation::Compute; };
+concept Computes = requires { &Operation::Compute; };
 
 absl::Status ErrorFor(Intake intake) {
   if (intake == Intake::kDraining) {
@@ -60,8 +60,10 @@ void Signer::Admit(Request& request, Headers headers) const {
   if (const absl::Status status = parts_.gate.Authenticate(request.caller_); !status.ok()) {
     return End(request, status);
   }
-  const bool needs_engine = UsesPrivateKey(headers.method);
-  if (const Intake intake = parts_.dispatcher.intake(); needs_engine && intake != Intake::kOpen) {
+  const bool needs_engine = UsesPrivateKey(headers.method),
+             is_public = UsesPublicKey(headers.method);
+  if (const Intake intake = parts_.dispatcher.intake();
+      (needs_engine || is_public) && intake != Intake::kOpen) {
     return End(request, Refusal(intake));
   }
   if (needs_engine && parts_.audit.blocked()) return End(request, AuditRefusal());
@@ -70,7 +72,8 @@ void Signer::Admit(Request& request, Headers headers) const {
   const std::string& identity = request.caller_.grants->identity();
   request.caller_id_ = identity.empty() ? headers.connection : std::hash<std::string>()(identity);
   const Claim claim = {request.caller_id_, needs_engine};
-  parts_.permits.Ask(request.permit_, claim, [this, &request](const absl::Status& verdict) {
+  Permits& permits = is_public ? parts_.public_permits : parts_.permits;
+  permits.Ask(request.permit_, claim, [this, &request](const absl::Status& verdict) {
     if (verdict.ok()) return request.Read();
     parts_.metrics.RecordRefusal(RefusalCause::kQueueFull);
     End(request, verdict);
@@ -101,7 +104,8 @@ void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
     if (intake != Intake::kOpen) Release(request, Refusal(intake));
   } else {
     request.permit_.EndRead(held_bytes);
-    Release(request, absl::OkStatus());
+    const Intake intake = parts_.dispatcher.intake();
+    Release(request, intake == Intake::kOpen ? absl::OkStatus() : Refusal(intake));
   }
 }
 
@@ -161,7 +165,7 @@ void Signer::Release(OperationRequest<Operation>& request, absl::Status status) 
     parts_.metrics.RecordItems(Operation::kPurpose, tally);
     Audit(request, /*released=*/status.ok());
   }
-  if constexpr (UsesPublicKey<Operation>) {
+  if constexpr (Computes<Operation>) {
     if (status.ok()) return Compute(request);
   }
   Reply(request, std::move(status));
@@ -173,6 +177,7 @@ void Signer::Compute(OperationRequest<Operation>& request) const {
     absl::Status status;
     if (request.cancelled()) status = ErrorFor(JobOutcome::kCancelled);
     if (Clock().Now() > request.deadline_) status = ErrorFor(JobOutcome::kExpired);
+    if (parts_.background.out_of_time()) status = ErrorFor(JobOutcome::kDrainTimedOut);
     const size_t end = std::min(next + kPublicItemsInAStep, request.items.size());
     for (; status.ok() && next < end; ++next) {
       if (ItemResult& result = request.results[next]; result.status.ok()) {

@@ -35,6 +35,7 @@ class Signer {
     Dispatcher& dispatcher;
     Metrics& metrics;
     AuditLog& audit;
+    Permits& public_permits;
     BackgroundPool& background;
     Protocol protocol = Protocol::kGrpc;
   };

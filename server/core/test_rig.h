@@ -52,8 +52,10 @@ struct TestRig {
   Dispatcher dispatcher;
   Permits permits;
   const Gate gate;
+  Permits public_permits{dispatcher, kPublicLimits};
   BackgroundPool background{1};
-  const Signer signer{{gate, permits, keys, dispatcher, metrics, audit, background}};
+  const Signer signer{
+      {gate, permits, keys, dispatcher, metrics, audit, public_permits, background}};
 };
 
 // A front end with no protocol. The test takes each step itself.

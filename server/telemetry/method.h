@@ -32,6 +32,7 @@ constexpr const char* MethodName(Method method) {
   return kMethodNames[static_cast<size_t>(method)];
 }
 constexpr bool UsesPrivateKey(Method method) { return method < Method::kGetKey; }
+constexpr bool UsesPublicKey(Method method) { return method >= Method::kVerify; }
 constexpr bool IsBatch(Method method) {
   return std::string_view(MethodName(method)).starts_with("Batch");
 }

@@ -61,6 +61,8 @@ LAYOUTS = {
     "any order": BARE | {"jwt.crt": pem(ROOT, LEAF, MIDDLE)},
     "der in three files": BARE
     | {"jwt.crt": der(ROOT), "jwt.CER": der(LEAF), "jwt.cert": der(MIDDLE)},
+    "der in one file": BARE | {"jwt.crt": der(MIDDLE) + der(LEAF) + der(ROOT)},
+    "old label": BARE | {"jwt.crt": pem(*CHAIN).replace(b" CERTIFICATE", b" X509 CERTIFICATE")},
     "repeated": BARE | {"jwt.crt": pem(*CHAIN, *CHAIN), "jwt.cer": pem(MIDDLE)},
     "among others": BARE | {"jwt.crt": b"Notes\n" + pem(leaf_of(OTHER)) + DAMAGED + pem(*CHAIN)},
     "around the key": {"jwt.pem": pem(MIDDLE) + key_pem(KEY) + pem(ROOT, LEAF)},
@@ -86,7 +88,11 @@ def test_serves_the_chain_from_its_leaf_to_its_root(rig, layout):
     rig.start_server()
     assert chains(rig.server_address) == [CHAIN]
     assert published(rig)["x5c"] == x5c(CHAIN)
-    assert "ignored" not in rig.log("server")
+    losers = {"among others": "2 of its 5", "issued beats self-signed": "1 of its 4"}
+    if lost := (losers | {"last to expire": "2 of its 5"}).get(layout):
+        assert f"jwt.crt: ignored {lost}" in rig.log("server")
+    else:
+        assert "ignored" not in rig.log("server")
 
 
 def test_each_version_takes_the_certificate_of_its_own_key(rig):

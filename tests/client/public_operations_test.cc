@@ -26,6 +26,12 @@ class PublicOperationsTest : public ServerFixture, public testing::WithParamInte
              {"jwt.yaml", "primary: 2\ndisabled: [3]\n"},
              {"pss.pem", std::string(AsText(ToPem(*TestKey(1024, 1024, 65537, 3), pss)))},
              {"twin.pem", pem(3)},
+             {"marked.pem", "Stampede alg: RS256\n" + pem(0)},
+             {"marked.v2.pem", "Stampede alg: PS256\n" + pem(1)},
+             {"marked.yaml", "primary: 2\n"},
+             {"narrow.pem", "Stampede alg: RSA-OAEP-256\n" + pem(4)},
+             {"narrow.v2.pem", "Stampede alg: RSA-OAEP\n" + pem(5)},
+             {"narrow.yaml", "purpose: decrypt\nprimary: 2\n"},
              {"salted.pem", std::string(AsText(ToPem(*TestKey(1024, 1024, 65537, 3), salted)))},
              {"wrap.pem", pem(4)},
              {"wrap.v2.pem", pem(5)},
@@ -154,6 +160,22 @@ TEST_P(PublicOperationsTest, APssKeysLeastSaltHolds) {
   }
 }
 
+TEST_P(PublicOperationsTest, EachVersionKeepsWhatItsOwnFileAllows) {
+  v1::SignRequest sign = SignRequestFor("jwt");  // The same numbers as "marked".
+  v1::VerifyRequest request = Signed(sign);
+  request.set_key("marked");
+  EXPECT_EQ(Why(Verify(request)), "INVALID_SIGNATURE");
+  EXPECT_AFTER(set_key_version(2), Verify, "PADDING_NOT_ALLOWED");
+  sign.set_key_version(1);
+  EXPECT_AFTER(set_signature(Signed(sign).signature()), Verify, "OK");
+
+  v1::EncryptRequest encrypt = Oaep("secret");
+  encrypt.set_key("narrow");
+  EXPECT_EQ(Why(Encrypt(encrypt)), "HASH_NOT_ALLOWED");
+  encrypt.set_key_version(1);
+  EXPECT_EQ(RoundTrip(encrypt), "secret");
+}
+
 TEST_P(PublicOperationsTest, WhatIsEncryptedDecrypts) {
   v1::EncryptRequest request = Oaep(std::string(190, 'x'));
   EXPECT_EQ(Encrypt(request).value().key_version, 2);
@@ -197,6 +219,15 @@ TEST_P(LocalOperationsTest, NeedNoServerOnceTheKeyIsCached) {
   EXPECT_EQ(Why(Verify(request)), "OK");
   EXPECT_EQ(Why(Encrypt(Oaep("secret"))), "OK");
   EXPECT_AFTER(set_message("other"), Verify, "INVALID_SIGNATURE");
+}
+
+TEST_P(LocalOperationsTest, TrustNoExpiredKey) {
+  const v1::VerifyRequest request = Signed(SignRequestFor("jwt"));
+  library = Client::Create({.connection = {.server = server->grpc_address()}, .key_lifetime = {}})
+                .value();
+  ASSERT_EQ(Why(Verify(request)), "OK");
+  server.reset();
+  EXPECT_EQ(Verify(request).status().code(), absl::StatusCode::kUnavailable);
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ bool RunVault(std::string_view input) {
     CHECK(reply.status >= 400 && reply.status < 500) << reply.status;
     for (const std::string message : json["errors"]) CheckMessage(absl::UnknownError(message));
   }
-  CHECK_EQ(SharedRig().permits.bytes_in_flight(), 0);
+  CHECK_EQ(SharedRig().permits.bytes_in_flight() + SharedRig().public_permits.bytes_in_flight(), 0);
   return json.contains("data");
 }
 

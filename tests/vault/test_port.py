@@ -77,6 +77,8 @@ def test_a_bearer_token_serves_and_its_use_is_audited(stampede):
         ("POST", "sign/sig", {"batch_input": [SIGN] * 4097}, {}, 400, "4096"),
         ("POST", "sign/sig", {"input": "A" * (4 << 20)}, {}, 413, "4 MiB"),
         ("POST", "sign/sig", [b"x" * (1 << 20)] * 5, {}, 413, "4 MiB"),
+        ("POST", "sign/sig", '{"input":"aGk=",}', {}, 400, "JSON"),
+        ("POST", "sign/sig", '{/**/"input":"aGk="}', {}, 400, "JSON"),
         ("POST", "sign/sig", "[" * 1000, {}, 400, "JSON"),
         ("POST", "sign/sig", {"x": [[0]] * 40_000}, {}, 400, "65536"),
         ("POST", "sign/sig", SIGN, {"Transfer-Encoding": "gzip"}, 400, "Transfer-Encoding"),
@@ -153,6 +155,44 @@ def test_a_full_queue_is_429_and_sigterm_lets_its_batch_finish(flags, tmp_path):
         server.process.terminate()
         assert len(json.load(client.getresponse())["data"]["batch_results"]) == 2000
         assert server.process.wait() == 0
+
+
+def test_a_flood_of_verifications_holds_up_no_signature_and_a_drain_answers_it(flags, tmp_path):
+    with servers.stampede(tmp_path, *flags) as server, contextlib.ExitStack() as stack:
+        item = SIGN | {"signature": server.data("POST", "sign/sig", SIGN)["signature"]}
+        body = json.dumps({"batch_input": [item] * 4096})
+        clients = []
+
+        def is_refused():
+            clients.append(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60))
+            stack.callback(clients[-1].close)
+            clients[-1].request("POST", "/v1/transit/verify/sig", body, {"X-Vault-Token": TOKEN})
+            return server.call("POST", "verify/sig", {})[0] == 429
+
+        assert any(is_refused() for _ in range(200))
+        assert server.call("POST", "sign/sig", SIGN)[0] == 200
+        server.process.terminate()
+        statuses = [client.getresponse().status for client in clients]
+        assert 200 in statuses and set(statuses) <= {200, 429, 503}
+
+
+def test_a_stopping_server_closes_each_connection_after_its_reply(flags, tmp_path):
+    with servers.stampede(tmp_path, *flags, "--drain-delay=1m") as server:
+        server.process.terminate()
+        eventually(lambda: server.call("GET", "/v1/sys/health")[0] == 503)
+        client = http.client.HTTPConnection("127.0.0.1", server.port)
+        client.request("POST", "/v1/transit/sign/sig", json.dumps(SIGN), {"X-Vault-Token": TOKEN})
+        with client.getresponse() as reply:
+            assert reply.status == 200 and reply.will_close
+
+
+def test_verifying_does_not_fix_a_keys_purpose(tmp_path):
+    run("stampede", "keygen", "bare", f"--keys={tmp_path}/keys")
+    with servers.stampede(tmp_path, "--keys=keys") as server:
+        junk = SIGN | {"signature": "vault:v1:AAAA"}
+        assert server.data("POST", "verify/bare", junk) == {"valid": False}
+        (tmp_path / "keys/bare.yaml").write_text("purpose: decrypt\n")
+        eventually(lambda: server.call("POST", "encrypt/bare", {"plaintext": ""})[0] == 200)
 
 
 def test_plaintext_is_not_served_beyond_loopback(flags):

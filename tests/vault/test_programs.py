@@ -143,6 +143,27 @@ def test_a_backup_brings_archived_versions_in_disabled(vault, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "read, edit",
+    [
+        (["transit/export/signing-key/sig"], str),
+        (["transit/export/signing-key/sig/latest"], str),
+        (["-format=yaml", "transit/export/signing-key/sig/latest"], str),
+        (["-field=keys", "transit/export/signing-key/sig"], str),
+        (["-field=keys", "-format=json", "transit/export/signing-key/sig"], str),
+        (["-format=json", "transit/export/signing-key/sig"], "```json\n{}```\n".format),
+        (["-format=json", "transit/export/signing-key/sig"], lambda text: text[:2500]),
+        (["transit/backup/sig"], str),
+    ],
+)
+def test_import_takes_no_form_that_would_lose_a_version(vault, tmp_path, read, edit):
+    answer = edit(run("vault", "read", *read, **vault.variables()))
+    command = ["stampede", "import", "new", f"--keys={tmp_path}", "--purpose=sign"]
+    refusal = subprocess.run(command, input=answer, capture_output=True, check=False, text=True)
+    assert "vault read -format=json" in refusal.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
     "name, path, purpose, words",
     [
         ("new", "export/signing-key/sig", [], "give --purpose"),

@@ -1226,7 +1226,7 @@ func (x *BatchBlindSignResponse) GetResults() []*BlindSignResult {
 type VerifyRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	// 0 means any enabled version.
+	// 0 means any enabled version, unless the primary is disabled.
 	KeyVersion uint32 `protobuf:"varint,2,opt,name=key_version,json=keyVersion,proto3" json:"key_version,omitempty"`
 	// Required: PKCS#1 v1.5 or PSS.
 	Padding Padding `protobuf:"varint,3,opt,name=padding,proto3,enum=stampede.v1.Padding" json:"padding,omitempty"`
@@ -1874,7 +1874,10 @@ type KeyVersion struct {
 	// How many waiting items on this version fill the answering server's queue.
 	MaxQueueItems uint32 `protobuf:"varint,7,opt,name=max_queue_items,json=maxQueueItems,proto3" json:"max_queue_items,omitempty"`
 	// Its X.509 certificate and then that one's issuers, in DER, as far as the key folder has them.
-	Certificates  [][]byte `protobuf:"bytes,8,rep,name=certificates,proto3" json:"certificates,omitempty"`
+	Certificates [][]byte `protobuf:"bytes,8,rep,name=certificates,proto3" json:"certificates,omitempty"`
+	// If set, its own file leaves it only this one of the key's paddings, or of its hashes.
+	OnlyPadding   Padding `protobuf:"varint,9,opt,name=only_padding,json=onlyPadding,proto3,enum=stampede.v1.Padding" json:"only_padding,omitempty"`
+	OnlyHash      Hash    `protobuf:"varint,10,opt,name=only_hash,json=onlyHash,proto3,enum=stampede.v1.Hash" json:"only_hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1963,6 +1966,20 @@ func (x *KeyVersion) GetCertificates() [][]byte {
 		return x.Certificates
 	}
 	return nil
+}
+
+func (x *KeyVersion) GetOnlyPadding() Padding {
+	if x != nil {
+		return x.OnlyPadding
+	}
+	return Padding_PADDING_UNSPECIFIED
+}
+
+func (x *KeyVersion) GetOnlyHash() Hash {
+	if x != nil {
+		return x.OnlyHash
+	}
+	return Hash_HASH_UNSPECIFIED
 }
 
 type Key struct {
@@ -2614,7 +2631,7 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\x13BatchEncryptRequest\x127\n" +
 	"\brequests\x18\x01 \x03(\v2\x1b.stampede.v1.EncryptRequestR\brequests\"L\n" +
 	"\x14BatchEncryptResponse\x124\n" +
-	"\aresults\x18\x01 \x03(\v2\x1a.stampede.v1.EncryptResultR\aresults\"\x85\x02\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.stampede.v1.EncryptResultR\aresults\"\xee\x02\n" +
 	"\n" +
 	"KeyVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12+\n" +
@@ -2625,7 +2642,10 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\x03jwk\x18\x05 \x01(\tR\x03jwk\x12\x10\n" +
 	"\x03kid\x18\x06 \x01(\tR\x03kid\x12&\n" +
 	"\x0fmax_queue_items\x18\a \x01(\rR\rmaxQueueItems\x12\"\n" +
-	"\fcertificates\x18\b \x03(\fR\fcertificates\"\x84\x02\n" +
+	"\fcertificates\x18\b \x03(\fR\fcertificates\x127\n" +
+	"\fonly_padding\x18\t \x01(\x0e2\x14.stampede.v1.PaddingR\vonlyPadding\x12.\n" +
+	"\tonly_hash\x18\n" +
+	" \x01(\x0e2\x11.stampede.v1.HashR\bonlyHash\"\x84\x02\n" +
 	"\x03Key\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\apurpose\x18\x02 \x01(\x0e2\x14.stampede.v1.PurposeR\apurpose\x12'\n" +
@@ -2781,45 +2801,47 @@ var file_stampede_v1_signer_proto_depIdxs = []int32{
 	25, // 23: stampede.v1.BatchEncryptRequest.requests:type_name -> stampede.v1.EncryptRequest
 	27, // 24: stampede.v1.BatchEncryptResponse.results:type_name -> stampede.v1.EncryptResult
 	3,  // 25: stampede.v1.KeyVersion.state:type_name -> stampede.v1.KeyState
-	2,  // 26: stampede.v1.Key.purpose:type_name -> stampede.v1.Purpose
-	30, // 27: stampede.v1.Key.versions:type_name -> stampede.v1.KeyVersion
-	0,  // 28: stampede.v1.Key.paddings:type_name -> stampede.v1.Padding
-	1,  // 29: stampede.v1.Key.hashes:type_name -> stampede.v1.Hash
-	31, // 30: stampede.v1.GetKeyResponse.key:type_name -> stampede.v1.Key
-	31, // 31: stampede.v1.ListKeysResponse.keys:type_name -> stampede.v1.Key
-	37, // 32: stampede.v1.GetServerInfoResponse.engines:type_name -> stampede.v1.EngineInfo
-	38, // 33: stampede.v1.GetServerInfoResponse.limits:type_name -> stampede.v1.Limits
-	5,  // 34: stampede.v1.SignerService.Sign:input_type -> stampede.v1.SignRequest
-	10, // 35: stampede.v1.SignerService.Decrypt:input_type -> stampede.v1.DecryptRequest
-	15, // 36: stampede.v1.SignerService.BlindSign:input_type -> stampede.v1.BlindSignRequest
-	8,  // 37: stampede.v1.SignerService.BatchSign:input_type -> stampede.v1.BatchSignRequest
-	13, // 38: stampede.v1.SignerService.BatchDecrypt:input_type -> stampede.v1.BatchDecryptRequest
-	18, // 39: stampede.v1.SignerService.BatchBlindSign:input_type -> stampede.v1.BatchBlindSignRequest
-	20, // 40: stampede.v1.SignerService.Verify:input_type -> stampede.v1.VerifyRequest
-	25, // 41: stampede.v1.SignerService.Encrypt:input_type -> stampede.v1.EncryptRequest
-	23, // 42: stampede.v1.SignerService.BatchVerify:input_type -> stampede.v1.BatchVerifyRequest
-	28, // 43: stampede.v1.SignerService.BatchEncrypt:input_type -> stampede.v1.BatchEncryptRequest
-	32, // 44: stampede.v1.SignerService.GetKey:input_type -> stampede.v1.GetKeyRequest
-	34, // 45: stampede.v1.SignerService.ListKeys:input_type -> stampede.v1.ListKeysRequest
-	36, // 46: stampede.v1.SignerService.GetServerInfo:input_type -> stampede.v1.GetServerInfoRequest
-	6,  // 47: stampede.v1.SignerService.Sign:output_type -> stampede.v1.SignResponse
-	11, // 48: stampede.v1.SignerService.Decrypt:output_type -> stampede.v1.DecryptResponse
-	16, // 49: stampede.v1.SignerService.BlindSign:output_type -> stampede.v1.BlindSignResponse
-	9,  // 50: stampede.v1.SignerService.BatchSign:output_type -> stampede.v1.BatchSignResponse
-	14, // 51: stampede.v1.SignerService.BatchDecrypt:output_type -> stampede.v1.BatchDecryptResponse
-	19, // 52: stampede.v1.SignerService.BatchBlindSign:output_type -> stampede.v1.BatchBlindSignResponse
-	21, // 53: stampede.v1.SignerService.Verify:output_type -> stampede.v1.VerifyResponse
-	26, // 54: stampede.v1.SignerService.Encrypt:output_type -> stampede.v1.EncryptResponse
-	24, // 55: stampede.v1.SignerService.BatchVerify:output_type -> stampede.v1.BatchVerifyResponse
-	29, // 56: stampede.v1.SignerService.BatchEncrypt:output_type -> stampede.v1.BatchEncryptResponse
-	33, // 57: stampede.v1.SignerService.GetKey:output_type -> stampede.v1.GetKeyResponse
-	35, // 58: stampede.v1.SignerService.ListKeys:output_type -> stampede.v1.ListKeysResponse
-	39, // 59: stampede.v1.SignerService.GetServerInfo:output_type -> stampede.v1.GetServerInfoResponse
-	47, // [47:60] is the sub-list for method output_type
-	34, // [34:47] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	0,  // 26: stampede.v1.KeyVersion.only_padding:type_name -> stampede.v1.Padding
+	1,  // 27: stampede.v1.KeyVersion.only_hash:type_name -> stampede.v1.Hash
+	2,  // 28: stampede.v1.Key.purpose:type_name -> stampede.v1.Purpose
+	30, // 29: stampede.v1.Key.versions:type_name -> stampede.v1.KeyVersion
+	0,  // 30: stampede.v1.Key.paddings:type_name -> stampede.v1.Padding
+	1,  // 31: stampede.v1.Key.hashes:type_name -> stampede.v1.Hash
+	31, // 32: stampede.v1.GetKeyResponse.key:type_name -> stampede.v1.Key
+	31, // 33: stampede.v1.ListKeysResponse.keys:type_name -> stampede.v1.Key
+	37, // 34: stampede.v1.GetServerInfoResponse.engines:type_name -> stampede.v1.EngineInfo
+	38, // 35: stampede.v1.GetServerInfoResponse.limits:type_name -> stampede.v1.Limits
+	5,  // 36: stampede.v1.SignerService.Sign:input_type -> stampede.v1.SignRequest
+	10, // 37: stampede.v1.SignerService.Decrypt:input_type -> stampede.v1.DecryptRequest
+	15, // 38: stampede.v1.SignerService.BlindSign:input_type -> stampede.v1.BlindSignRequest
+	8,  // 39: stampede.v1.SignerService.BatchSign:input_type -> stampede.v1.BatchSignRequest
+	13, // 40: stampede.v1.SignerService.BatchDecrypt:input_type -> stampede.v1.BatchDecryptRequest
+	18, // 41: stampede.v1.SignerService.BatchBlindSign:input_type -> stampede.v1.BatchBlindSignRequest
+	20, // 42: stampede.v1.SignerService.Verify:input_type -> stampede.v1.VerifyRequest
+	25, // 43: stampede.v1.SignerService.Encrypt:input_type -> stampede.v1.EncryptRequest
+	23, // 44: stampede.v1.SignerService.BatchVerify:input_type -> stampede.v1.BatchVerifyRequest
+	28, // 45: stampede.v1.SignerService.BatchEncrypt:input_type -> stampede.v1.BatchEncryptRequest
+	32, // 46: stampede.v1.SignerService.GetKey:input_type -> stampede.v1.GetKeyRequest
+	34, // 47: stampede.v1.SignerService.ListKeys:input_type -> stampede.v1.ListKeysRequest
+	36, // 48: stampede.v1.SignerService.GetServerInfo:input_type -> stampede.v1.GetServerInfoRequest
+	6,  // 49: stampede.v1.SignerService.Sign:output_type -> stampede.v1.SignResponse
+	11, // 50: stampede.v1.SignerService.Decrypt:output_type -> stampede.v1.DecryptResponse
+	16, // 51: stampede.v1.SignerService.BlindSign:output_type -> stampede.v1.BlindSignResponse
+	9,  // 52: stampede.v1.SignerService.BatchSign:output_type -> stampede.v1.BatchSignResponse
+	14, // 53: stampede.v1.SignerService.BatchDecrypt:output_type -> stampede.v1.BatchDecryptResponse
+	19, // 54: stampede.v1.SignerService.BatchBlindSign:output_type -> stampede.v1.BatchBlindSignResponse
+	21, // 55: stampede.v1.SignerService.Verify:output_type -> stampede.v1.VerifyResponse
+	26, // 56: stampede.v1.SignerService.Encrypt:output_type -> stampede.v1.EncryptResponse
+	24, // 57: stampede.v1.SignerService.BatchVerify:output_type -> stampede.v1.BatchVerifyResponse
+	29, // 58: stampede.v1.SignerService.BatchEncrypt:output_type -> stampede.v1.BatchEncryptResponse
+	33, // 59: stampede.v1.SignerService.GetKey:output_type -> stampede.v1.GetKeyResponse
+	35, // 60: stampede.v1.SignerService.ListKeys:output_type -> stampede.v1.ListKeysResponse
+	39, // 61: stampede.v1.SignerService.GetServerInfo:output_type -> stampede.v1.GetServerInfoResponse
+	49, // [49:62] is the sub-list for method output_type
+	36, // [36:49] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_stampede_v1_signer_proto_init() }

@@ -246,3 +246,28 @@ def test_encrypt_uses_the_primary_or_the_named_version(connect, strict):
 def test_encrypt_refuses(connect, strict, key, options, kind, reason):
     with pytest.raises(kind, match=reason):
         connect(strict.address).encrypt(key, b"a", **options)
+
+
+def test_each_version_keeps_what_its_own_file_allows(start_server, connect):
+    def marked(alg, key):
+        form = (serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8)
+        return (
+            f"Stampede alg: {alg}\n"
+            + key.private_bytes(*form, serialization.NoEncryption()).decode()
+        )
+
+    files = {
+        "jwt.pem": marked("RS256", FIRST),
+        "jwt.v2.pem": marked("PS256", SECOND),
+        "jwt.yaml": "primary: 2",
+        "wrap.pem": marked("RSA-OAEP-256", WRAP),
+        "wrap.v2.pem": marked("RSA-OAEP", BLIND),
+        "wrap.yaml": "{purpose: decrypt, primary: 2}",
+    }
+    client = connect(start_server(files).address)
+    assert client.verify("jwt", b"hi", expected(b"hi", FIRST)) == 1
+    with invalid():
+        client.verify("jwt", b"hi", expected(b"hi", SECOND))
+    with pytest.raises(FailedPreconditionError, match="HASH_NOT_ALLOWED"):
+        client.encrypt("wrap", b"secret")
+    assert client.encrypt("wrap", b"secret", version=1).version == 1

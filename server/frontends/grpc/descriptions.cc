@@ -55,6 +55,10 @@ v1::Key ToWire(const StoredKey& stored, const Dispatcher& dispatcher) {
     version.set_jwk(ToJwk(public_key));
     version.set_kid(stored_version.kid);
     for (const Bytes& der : stored_version.certificates) version.add_certificates(AsText(der));
+    if (const auto only = stored_version.only_padding)
+      version.set_only_padding(static_cast<v1::Padding>(ToWire(*only)));
+    if (const auto only = stored_version.only_hash)
+      version.set_only_hash(static_cast<v1::Hash>(ToWire(*only)));
     version.set_max_queue_items(dispatcher.BlocksThatFill(stored_version.key->size_class()));
   }
   return key;

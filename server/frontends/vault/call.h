@@ -114,7 +114,8 @@ class Call : public Exchange::Handler, public CoreRequest {
                           " commas and brackets; a batch has up to ", kMaxBatchItems, " items"));
     }
     request_bytes_ = 3 * body.size() + values * kBytesOfAValue;  // As read, parsed and decoded.
-    const boost::json::value& json = json_.emplace(ParseSecretJson(body.empty() ? "{}" : body));
+    const boost::json::value& json =
+        json_.emplace(ParseSecretJson(body.empty() ? "{}" : body, JsonDialect::kStrict));
     decoded_.reserve(body.size());
     Fields request = FieldsOf(json);
     std::span<const boost::json::value> items(&json, 1);

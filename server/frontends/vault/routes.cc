@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
@@ -54,8 +54,11 @@ bool Match(std::string_view pattern, std::string_view path, Target& target) {
 // PUT means POST, and GET with list=true means LIST.
 std::string_view VerbOf(std::string_view verb, std::string_view query) {
   if (verb == "PUT") return "POST";
-  for (const std::string_view parameter : absl::StrSplit(query, '&')) {
-    if (verb == "GET" && absl::EqualsIgnoreCase(parameter, "list=true")) return "LIST";
+  for (std::string_view parameter : absl::StrSplit(query, '&')) {
+    if (bool lists = false; verb == "GET" && absl::ConsumePrefix(&parameter, "list=") &&
+                            absl::SimpleAtob(parameter, &lists) && lists) {
+      return "LIST";
+    }
   }
   return verb;
 }

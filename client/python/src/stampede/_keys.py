@@ -30,6 +30,9 @@ class KeyVersion:
     jwk: str = field(repr=False)  # JSON.
     # Its own and then the issuers', in DER.
     certificates: tuple[bytes, ...] = field(default=(), repr=False)
+    # If set, its own file leaves it only these of the key's paddings and hashes.
+    only_padding: str | None = None
+    only_hash: str | None = None
 
     @property
     def public_key(self) -> RSAPublicKey:
@@ -109,6 +112,8 @@ def parse_key(reply: bytes) -> Key:
                 der=each.public_key,
                 jwk=each.jwk,
                 certificates=tuple(each.certificates),
+                only_padding={v: name for name, v in PADDINGS.items()}.get(each.only_padding),
+                only_hash={v: name for name, v in HASHES.items()}.get(each.only_hash),
             )
             for each in key.versions
         ),

@@ -75,10 +75,15 @@ class Verification:
     def find_version(self, key: Key) -> int | None:
         """Tries the version asked for; or the primary, and then the others from the newest."""
         first = _usable(key, "sign", self.version)
-        _check_policy(key, self.padding, self.hash)
         others = () if self.version else reversed(key.versions)
-        candidates = [first, *(each for each in others if each.enabled and each is not first)]
-        return next((each.version for each in candidates if self._is_valid(each)), None)
+        candidates = [first, *(each for each in others if each is not first)]
+        refusals = [_refusal(key, each, self.padding, self.hash) for each in candidates]
+        if refusals[0] and all(refusals):
+            raise refusals[0]
+        allowed = (each for each, refusal in zip(candidates, refusals, strict=True) if not refusal)
+        return next(
+            (each.version for each in allowed if each.enabled and self._is_valid(each)), None
+        )
 
     def _is_valid(self, version: KeyVersion) -> bool:
         limits = version._pss_limits
@@ -142,7 +147,8 @@ class Encryption:
             raise FailedPreconditionError(
                 f"kid is not that of version {version.version} of key {key.name}", "KID_MISMATCH"
             )
-        _check_policy(key, self.padding, self.hash)
+        if refusal := _refusal(key, version, self.padding, self.hash):
+            raise refusal
         view, limit = memoryview(plaintext), _modulus_bytes(version) - self._overhead
         if view.nbytes > limit:
             raise InvalidArgumentError(
@@ -172,15 +178,18 @@ def _usable(key: Key, purpose: str, number: int) -> KeyVersion:
     return version
 
 
-def _check_policy(key: Key, padding: str, hash: str | None) -> None:
-    if padding not in key.paddings:
-        raise FailedPreconditionError(
+def _refusal(
+    key: Key, version: KeyVersion, padding: str, hash: str | None
+) -> FailedPreconditionError | None:
+    if padding not in key.paddings or version.only_padding not in (None, padding):
+        return FailedPreconditionError(
             f"key {key.name} does not allow the padding {padding}", "PADDING_NOT_ALLOWED"
         )
-    if hash is not None and hash not in key.hashes:
-        raise FailedPreconditionError(
+    if hash is not None and (hash not in key.hashes or version.only_hash not in (None, hash)):
+        return FailedPreconditionError(
             f"key {key.name} does not allow the hash {hash}", "HASH_NOT_ALLOWED"
         )
+    return None
 
 
 def _modulus_bytes(version: KeyVersion) -> int:

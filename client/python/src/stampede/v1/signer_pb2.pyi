@@ -301,7 +301,7 @@ class BatchEncryptResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[EncryptResult, _Mapping]]] = ...) -> None: ...
 
 class KeyVersion(_message.Message):
-    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items", "certificates")
+    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items", "certificates", "only_padding", "only_hash")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     MODULUS_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -310,6 +310,8 @@ class KeyVersion(_message.Message):
     KID_FIELD_NUMBER: _ClassVar[int]
     MAX_QUEUE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     CERTIFICATES_FIELD_NUMBER: _ClassVar[int]
+    ONLY_PADDING_FIELD_NUMBER: _ClassVar[int]
+    ONLY_HASH_FIELD_NUMBER: _ClassVar[int]
     version: int
     state: KeyState
     modulus_bits: int
@@ -318,7 +320,9 @@ class KeyVersion(_message.Message):
     kid: str
     max_queue_items: int
     certificates: _containers.RepeatedScalarFieldContainer[bytes]
-    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ..., max_queue_items: _Optional[int] = ..., certificates: _Optional[_Iterable[bytes]] = ...) -> None: ...
+    only_padding: Padding
+    only_hash: Hash
+    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ..., max_queue_items: _Optional[int] = ..., certificates: _Optional[_Iterable[bytes]] = ..., only_padding: _Optional[_Union[Padding, str]] = ..., only_hash: _Optional[_Union[Hash, str]] = ...) -> None: ...
 
 class Key(_message.Message):
     __slots__ = ("name", "purpose", "primary_version", "versions", "paddings", "hashes")
