@@ -70,7 +70,7 @@ signing_row stampede "$module" 8 $((callers / 8))
 signing_row stampede-lone "$module" 1 1
 row grpc-lone $key --batch 1 --concurrency 1
 handshake_row nginx-stampede "engine:pkcs11:pkcs11:token=stampede;object=$tls_key;type=private" \
-  $((callers / 2)) $callers
+  $((callers / 2)) "$callers"
 
 mkdir "$work/tokens"
 echo "directories.tokendir = $work/tokens" >"$SOFTHSM2_CONF"

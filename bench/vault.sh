@@ -11,7 +11,8 @@ threads=$((($(nproc) + 3) / 4))
 
 # usage: body ITEMS PADDING
 body() {
-  local item="\"input\":\"$(printf '%032d' 0 | base64)\""
+  local item
+  item="\"input\":\"$(printf '%032d' 0 | base64)\""
   printf '{"prehashed":true,"signature_algorithm":"%s",' "$2"
   (($1 == 1)) && printf '%s}' "$item" && return
   printf '"batch_input":[{%s}' "$item"

@@ -48,7 +48,7 @@ absl::StatusOr<std::vector<Certificate>> Certificate::ParseAll(ByteView pem) {
     // The empty passphrase keeps OpenSSL from prompting.
     char passphrase[] = "";
     while (X509* next = PEM_read_bio_X509_AUX(bio.get(), nullptr, nullptr, passphrase)) {
-      certificates.push_back(Certificate(next));
+      certificates.emplace_back(next);
     }
     if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) {
       return absl::InvalidArgumentError("its PEM is damaged or cut short");

@@ -12,7 +12,9 @@
 #include <atomic>
 #include <cerrno>
 #include <chrono>
+#include <cstdlib>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -40,7 +42,7 @@ namespace {
 using agent::Metrics;
 
 // Within the 30 s that Kubernetes allows by default.
-constexpr std::chrono::seconds kDrainTimeout(20), kShutdownTimeout(25);
+constexpr std::chrono::seconds kDrainTimeout(20);
 constexpr std::chrono::seconds kProbeInterval(2);
 
 absl::Status FlagFault(std::string_view flag, const absl::Status& cause) {
@@ -151,14 +153,19 @@ absl::Status Serve(const ConnectionOptions& connection, const AgentOptions& opti
   while (AwaitOrder() != Order::kStop) {
   }
 
-  alarm(kShutdownTimeout.count());
   LOG(INFO) << "Shutting down";
-  const auto end = std::chrono::system_clock::now() + kDrainTimeout;
   port.StopReading();
-  probing.reset();
-  ready = false;
-  grpc->Shutdown(end);
-  port.AwaitAnswers(end);
+  auto drained = std::async(std::launch::async, [&] {
+    probing.reset();
+    ready = false;
+    grpc->Shutdown(std::chrono::system_clock::now() + kDrainTimeout);
+    port.AwaitAnswers();
+  });
+  if (drained.wait_for(kDrainTimeout) == std::future_status::timeout) {
+    LOG(WARNING) << "Out of time; dropping what the server has not answered";
+    FinishLog();
+    std::_Exit(EXIT_SUCCESS);  // A thread that waits for the server cannot be interrupted.
+  }
   return absl::OkStatus();
 }
 

@@ -64,7 +64,11 @@ void ModuleLink::Answer(const pkcs11::Reply& reply, Duration patience) {
 class LocalPort::Reader {
  public:
   explicit Reader(const LocalPort& port) : port_(port) { PCHECK(epoll_ >= 0); }
-  ~Reader() { close(epoll_); }
+  ~Reader() {
+    AskToStop();
+    thread_.join();
+    close(epoll_);
+  }
 
   void Add(const std::shared_ptr<ModuleLink>& link) {
     const std::lock_guard lock(mutex_);
@@ -75,13 +79,6 @@ class LocalPort::Reader {
   }
 
   void AskToStop() { thread_.request_stop(); }
-
-  // After AskToStop, once nothing more is added.
-  void Join(std::vector<std::stop_source>& unanswered) {
-    thread_.join();
-    for (const auto& [address, link] : links_) unanswered.push_back(link->hangup_);
-    links_.clear();
-  }
 
  private:
   void Run(const std::stop_token& stop) {
@@ -122,20 +119,17 @@ LocalPort::LocalPort(std::unique_ptr<Listener> listener, Serve serve, GiveToGrpc
 
 LocalPort::~LocalPort() {
   StopReading();
-  for (const std::stop_source& source : unanswered_) source.request_stop();
-  AwaitAnswers(std::chrono::system_clock::time_point::max());
+  AwaitAnswers();
 }
 
 void LocalPort::StopReading() {
   listener_->Close();
   for (const auto& reader : readers_) reader->AskToStop();
-  for (const auto& reader : readers_) reader->Join(unanswered_);
   readers_.clear();
 }
 
-void LocalPort::AwaitAnswers(std::chrono::system_clock::time_point end) const {
-  while (open_links_ > 0 && std::chrono::system_clock::now() < end)
-    std::this_thread::sleep_for(1ms);
+void LocalPort::AwaitAnswers() const {
+  while (open_links_ > 0) std::this_thread::sleep_for(1ms);
 }
 
 bool LocalPort::Read(const std::shared_ptr<ModuleLink>& link, int epoll) const {

@@ -3,7 +3,6 @@
 #include <sys/types.h>
 
 #include <atomic>
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -56,12 +55,12 @@ class LocalPort {
   using GiveToGrpc = std::function<void(int listening, int descriptor)>;
 
   LocalPort(std::unique_ptr<Listener> listener, Serve serve, GiveToGrpc give_to_grpc);
-  // Cancels what is unanswered, and waits until that has ended.
+  // Takes both of the next steps.
   ~LocalPort();
 
   // Frees the address and closes idle links, so that modules move to the next agent.
   void StopReading();
-  void AwaitAnswers(std::chrono::system_clock::time_point end) const;
+  void AwaitAnswers() const;
 
  private:
   class Reader;
@@ -73,7 +72,6 @@ class LocalPort {
   const GiveToGrpc give_to_grpc_;
   std::atomic<int> open_links_ = 0;
   std::vector<std::unique_ptr<Reader>> readers_;
-  std::vector<std::stop_source> unanswered_;  // When reading stopped.
   const std::unique_ptr<Listener> listener_;
 };
 

@@ -154,7 +154,7 @@ class Service final
                         v1::ListKeysResponse* response) override {
     const Time start = Clock().Now();
     auto page = client_.connection().ListPage(*request);
-    if (page.ok()) *response = *std::move(page);
+    if (page.ok()) response->Swap(&*page);
     return Answered(page.status(), start, *context);
   }
   grpc::Status GetServerInfo(grpc::ServerContext* context,

@@ -34,6 +34,22 @@ Operation OperationOf(Verb verb) {
   return verb < Verb::kHashPart ? kByVerb[static_cast<size_t>(verb)] : Operation::kOther;
 }
 
+// Unless the module hangs up first.
+void RunOn(BackgroundPool& pool, const std::shared_ptr<ModuleLink>& link,
+           absl::AnyInvocable<void()> task) {
+  pool.Post(link->pid(), [link, task = std::move(task)]() mutable {
+    if (!link->hangup().stop_requested()) task();
+    return false;
+  });
+}
+
+std::shared_ptr<const v1::EncryptRequest> WipedAtItsEnd(v1::EncryptRequest request) {
+  return {new v1::EncryptRequest(std::move(request)), [](v1::EncryptRequest* done) {
+            WipeString(*done->mutable_plaintext());
+            delete done;
+          }};
+}
+
 }  // namespace
 
 void TokenService::Serve(const std::shared_ptr<ModuleLink>& link, const pkcs11::Request& request) {
@@ -42,7 +58,8 @@ void TokenService::Serve(const std::shared_ptr<ModuleLink>& link, const pkcs11::
   const absl::Duration timeout = std::min(absl::Milliseconds(request.timeout_ms) * 0.9,
                                           client_.connection().endpoint().options().timeout);
   if (request.verb == Verb::kFind) {
-    return InBackground(link, [=, this, wanted = request.wanted] { Find(*link, wanted, timeout); });
+    return RunOn(searches_, link,
+                 [=, this, wanted = request.wanted] { Find(*link, wanted, timeout); });
   }
 
   const auto answer = [this, link, verb = request.verb, start = Clock().Now()](Result result) {
@@ -55,24 +72,16 @@ void TokenService::Serve(const std::shared_ptr<ModuleLink>& link, const pkcs11::
   } else if (const auto* decrypt = std::get_if<v1::DecryptRequest>(&*translated)) {
     client_.Decrypt(*decrypt, answer, {timeout, link->hangup()});
   } else if (const auto* verify = std::get_if<v1::VerifyRequest>(&*translated)) {
-    InBackground(
-        link, [=, this, verify = *verify, kid = request.key.kid] { answer(Verify(verify, kid)); });
+    RunOn(public_operations_, link, [=, this, verify = *verify, kid = request.key.kid] {
+      answer(Verify(verify, kid, timeout));
+    });
   } else if (auto* encrypt = std::get_if<v1::EncryptRequest>(&*translated)) {
-    InBackground(link, [=, this, encrypt = std::move(*encrypt)]() mutable {
-      answer(client_.Encrypt(encrypt));
-      WipeString(*encrypt.mutable_plaintext());
+    RunOn(public_operations_, link, [=, this, encrypt = WipedAtItsEnd(std::move(*encrypt))] {
+      answer(client_.Encrypt(*encrypt, timeout));
     });
   } else {
     link->Answer({});
   }
-}
-
-void TokenService::InBackground(const std::shared_ptr<ModuleLink>& link,
-                                absl::AnyInvocable<void()> task) {
-  background_.Post(link->pid(), [link, task = std::move(task)]() mutable {
-    if (!link->hangup().stop_requested()) task();
-    return false;
-  });
 }
 
 void TokenService::Find(ModuleLink& link, const std::vector<pkcs11::Attribute>& wanted,
@@ -86,13 +95,12 @@ void TokenService::Find(ModuleLink& link, const std::vector<pkcs11::Attribute>& 
 
 absl::StatusOr<std::shared_ptr<const TokenObjects>> TokenService::Objects(absl::Duration timeout) {
   const std::lock_guard lock(mutex_);
-  const Time start = Clock().Now();
-  if (start < objects_expiry_) return objects_;
+  if (Clock().Now() < objects_expiry_) return objects_;
   absl::StatusOr<std::vector<v1::Key>> keys = client_.connection().ListKeys(timeout);
   Duration lifetime = 1s;
   if (keys.ok()) {
+    lifetime += 1ms * std::ssize(*keys);
     objects_ = std::make_shared<const TokenObjects>(*std::move(keys));
-    lifetime = std::max(lifetime, 10 * (Clock().Now() - start));
   } else if (!objects_.ok() || !IsTransient(keys.status())) {
     objects_ = keys.status();
     lifetime = 100ms;  // Enough for the searches that waited for this one.
@@ -101,11 +109,13 @@ absl::StatusOr<std::shared_ptr<const TokenObjects>> TokenService::Objects(absl::
   return objects_;
 }
 
-Result TokenService::Verify(const v1::VerifyRequest& request, const std::string& kid) {
-  const auto key = client_.keys().Get(request.key(), request.key_version());
+Result TokenService::Verify(const v1::VerifyRequest& request, const std::string& kid,
+                            absl::Duration timeout) {
+  const auto key = client_.keys().Get(request.key(), request.key_version(),
+                                      {.takes_expired = false, .timeout = timeout});
   const auto version = key.ok() ? FindVersion(**key, request.key_version()) : key.status();
   if (!version.ok()) return version.status();
-  if ((*version)->kid() == kid) return client_.Verify(request);
+  if ((*version)->kid() == kid) return client_.Verify(request, timeout);
   return ErrorWithReason(absl::StatusCode::kFailedPrecondition, "KID_MISMATCH",
                          absl::StrCat("key ", request.key(), " has been replaced"));
 }

@@ -23,12 +23,10 @@ class TokenService {
   void Serve(const std::shared_ptr<ModuleLink>& link, const pkcs11::Request& request);
 
  private:
-  // Runs `task`, which may wait for the server, unless the module hangs up first.
-  void InBackground(const std::shared_ptr<ModuleLink>& link, absl::AnyInvocable<void()> task);
   void Find(ModuleLink& link, const std::vector<pkcs11::Attribute>& wanted, absl::Duration timeout);
-  // A second old at most, or ten times what it took to make. While the server is away, the last.
+  // A second old at most, and a millisecond more for each key. While the server is away, the last.
   absl::StatusOr<std::shared_ptr<const TokenObjects>> Objects(absl::Duration timeout);
-  Result Verify(const v1::VerifyRequest& request, const std::string& kid);
+  Result Verify(const v1::VerifyRequest& request, const std::string& kid, absl::Duration timeout);
   void Answer(ModuleLink& link, pkcs11::Verb verb, Time start, Result result);
 
   Client& client_;
@@ -38,7 +36,8 @@ class TokenService {
   absl::StatusOr<std::shared_ptr<const TokenObjects>> objects_;
   Time objects_expiry_;
 
-  BackgroundPool background_{4};  // Last, so that it ends first.
+  // These may wait for the server. Last, so that they end first.
+  BackgroundPool searches_{2}, public_operations_{4};
 };
 
 }  // namespace stampede::agent

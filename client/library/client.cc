@@ -175,9 +175,13 @@ Result Client::BlindSign(const v1::BlindSignRequest& request, const CallOptions&
   return Await(NewItem(Item::kBlindSign, request, nullptr, options));
 }
 
-Result Client::Verify(const v1::VerifyRequest& request) { return VerifyLocally(keys_, request); }
+Result Client::Verify(const v1::VerifyRequest& request, std::optional<absl::Duration> timeout) {
+  return VerifyLocally(keys_, request, timeout);
+}
 
-Result Client::Encrypt(const v1::EncryptRequest& request) { return EncryptLocally(keys_, request); }
+Result Client::Encrypt(const v1::EncryptRequest& request, std::optional<absl::Duration> timeout) {
+  return EncryptLocally(keys_, request, timeout);
+}
 
 std::vector<Result> Client::SignMany(std::span<const v1::SignRequest> requests,
                                      const CallOptions& options) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -62,8 +63,8 @@ class Client {
 
   // These run in this process, on the cached public key, and block only to fetch that. A signature
   // that is not valid is the error INVALID_SIGNATURE.
-  Result Verify(const v1::VerifyRequest& request);
-  Result Encrypt(const v1::EncryptRequest& request);
+  Result Verify(const v1::VerifyRequest& request, std::optional<absl::Duration> timeout = {});
+  Result Encrypt(const v1::EncryptRequest& request, std::optional<absl::Duration> timeout = {});
 
   KeyCache& keys() { return keys_; }
   // Unmerged, uncached calls.

@@ -55,7 +55,7 @@ absl::StatusOr<Scheme> SchemeOf(Purpose purpose, const auto& request) {
 absl::StatusOr<const v1::KeyVersion*> Usable(const v1::Key& key, uint32_t number, Purpose purpose) {
   if (key.purpose() != ToProto(purpose))
     return Forbidden("WRONG_PURPOSE", key, "has another purpose");
-  const absl::StatusOr<const v1::KeyVersion*> version = FindVersion(key, number);
+  absl::StatusOr<const v1::KeyVersion*> version = FindVersion(key, number);
   if (version.ok() && (*version)->state() == v1::KEY_STATE_ENABLED) return version;
   return Forbidden("VERSION_DISABLED", key, "has that version disabled");
 }
@@ -99,7 +99,8 @@ Result VerifyWith(const v1::Key& key, const v1::VerifyRequest& request, const Sc
 
 }  // namespace
 
-Result VerifyLocally(KeyCache& keys, const v1::VerifyRequest& request) {
+Result VerifyLocally(KeyCache& keys, const v1::VerifyRequest& request,
+                     std::optional<absl::Duration> timeout) {
   const absl::StatusOr<Scheme> scheme = SchemeOf(Purpose::kSign, request);
   if (!scheme.ok()) return scheme.status();
   if (request.has_salt_length() && scheme->padding != Padding::kPss) {
@@ -119,7 +120,8 @@ Result VerifyLocally(KeyCache& keys, const v1::VerifyRequest& request) {
                    HashName(*scheme->hash), " needs ", DigestSize(*scheme->hash));
   }
 
-  const auto key = keys.Get(request.key(), request.key_version(), {.takes_expired = false});
+  const auto key =
+      keys.Get(request.key(), request.key_version(), {.takes_expired = false, .timeout = timeout});
   if (!key.ok()) return key.status();
   Result result = VerifyWith(**key, request, *scheme, digest);
   if (request.key_version() != 0 || !absl::IsInvalidArgument(result.status())) return result;
@@ -130,7 +132,8 @@ Result VerifyLocally(KeyCache& keys, const v1::VerifyRequest& request) {
   return VerifyWith(**renewed, request, *scheme, digest);
 }
 
-Result EncryptLocally(KeyCache& keys, const v1::EncryptRequest& request) {
+Result EncryptLocally(KeyCache& keys, const v1::EncryptRequest& request,
+                      std::optional<absl::Duration> timeout) {
   absl::StatusOr<Scheme> scheme = SchemeOf(Purpose::kDecrypt, request);
   if (!scheme.ok()) return scheme.status();
   scheme->mgf1_hash = FromProto(kAllHashes, request.mgf1_hash());
@@ -142,7 +145,8 @@ Result EncryptLocally(KeyCache& keys, const v1::EncryptRequest& request) {
   absl::Status status = CheckLength("LABEL_TOO_LONG", "label", request.label());
   if (!status.ok()) return status;
 
-  const auto key = keys.Get(request.key(), request.key_version(), {.takes_expired = false});
+  const auto key =
+      keys.Get(request.key(), request.key_version(), {.takes_expired = false, .timeout = timeout});
   if (!key.ok()) return key.status();
   const auto version = Usable(**key, request.key_version(), Purpose::kDecrypt);
   status = version.ok() ? CheckPolicy(**key, **version, *scheme) : version.status();

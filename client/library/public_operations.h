@@ -8,7 +8,9 @@
 
 namespace stampede {
 
-Result VerifyLocally(KeyCache& keys, const v1::VerifyRequest& request);
-Result EncryptLocally(KeyCache& keys, const v1::EncryptRequest& request);
+Result VerifyLocally(KeyCache& keys, const v1::VerifyRequest& request,
+                     std::optional<absl::Duration> timeout);
+Result EncryptLocally(KeyCache& keys, const v1::EncryptRequest& request,
+                      std::optional<absl::Duration> timeout);
 
 }  // namespace stampede

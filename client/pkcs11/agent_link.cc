@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -10,8 +11,8 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
+#include <map>
 #include <mutex>
-#include <set>
 
 namespace stampede::pkcs11 {
 namespace {
@@ -27,14 +28,19 @@ constexpr uint32_t kLongestTimeoutMs = 3'600'000;
 struct Process {
   std::mutex mutex;  // Guards the next two.
   sockaddr_un address = {AF_UNIX, "/run/stampede-agent/agent.sock"};
-  std::set<int> sockets;
+  std::map<ino_t, int> sockets;
   std::atomic<uint32_t> timeout_ms = 10'000;
-  std::atomic<int> generation = 0;
   std::atomic<bool> has_met_agent = false;
 };
 
 // Never destroyed, since other threads may still call while the host exits.
 Process& process = *new Process;
+
+// 0 unless it is an open socket.
+ino_t InodeOf(int descriptor) {
+  struct stat file = {};
+  return fstat(descriptor, &file) == 0 && S_ISSOCK(file.st_mode) ? file.st_ino : 0;
+}
 
 }  // namespace
 
@@ -68,9 +74,10 @@ void AgentLink::BeforeFork() { process.mutex.lock(); }
 
 void AgentLink::AfterFork(bool in_child) {
   if (in_child) {
-    for (const int socket : process.sockets) close(socket);
+    for (const auto& [inode, socket] : process.sockets) {
+      if (InodeOf(socket) == inode) close(socket);
+    }
     process.sockets.clear();
-    ++process.generation;
   }
   process.mutex.unlock();
 }
@@ -79,7 +86,7 @@ Reply AgentLink::Call(Request request, Buffer& received) {
   request.timeout_ms = process.timeout_ms;
   const Deadline deadline = Clock::now() + milliseconds(request.timeout_ms);
   const Buffer frame = ToFrame(request);
-  if (generation_ != process.generation) Close();
+  if (socket_ >= 0 && InodeOf(socket_) != inode_) Close();
   // No request changes anything, and a new connection refuses one that `continues`.
   for (int tries = 0; tries < 3 && Clock::now() < deadline; ++tries) {
     if (socket_ < 0 && !Connect(deadline)) break;
@@ -96,8 +103,8 @@ bool AgentLink::Connect(Deadline deadline) {
     const std::lock_guard lock(process.mutex);
     socket_ = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (socket_ < 0) return false;
-    process.sockets.insert(socket_);
-    generation_ = process.generation;
+    inode_ = InodeOf(socket_);
+    process.sockets[inode_] = socket_;
     address = process.address;
   }
   const Deadline restarted =
@@ -151,10 +158,8 @@ bool AgentLink::Await(int16_t event, Deadline deadline) const {
 void AgentLink::Close() {
   if (socket_ < 0) return;
   const std::lock_guard lock(process.mutex);
-  if (generation_ == process.generation) {
-    process.sockets.erase(socket_);
-    close(socket_);
-  }
+  process.sockets.erase(inode_);
+  if (InodeOf(socket_) == inode_) close(socket_);
   socket_ = -1;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <string_view>
 
@@ -41,7 +43,8 @@ class AgentLink {
   void Close();
 
   int socket_ = -1;
-  int generation_ = 0;  // After a fork, `socket_` is closed already.
+  ino_t inode_ =
+      0;  // Tells whether `socket_` is still ours: a fork or the host may have closed it.
 };
 
 }  // namespace stampede::pkcs11

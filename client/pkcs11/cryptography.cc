@@ -80,6 +80,15 @@ CK_RV Verify(CK_SESSION_HANDLE session, Parts parts, Input input, Input signatur
                  caller);
 }
 
+// Ends the operation, as any error does.
+CK_RV RefuseParts(CK_SESSION_HANDLE session, Verb verb, Caller caller = Caller::current()) {
+  const auto step = [](Operation& /*operation*/, AgentLink& /*agent*/) {
+    return Outcome(CKR_FUNCTION_NOT_SUPPORTED, "RSA encrypts and decrypts in one part");
+  };
+  return Advance(session, verb, Parts::kMany, /*has_arguments=*/true, /*goes_on=*/false, step,
+                 caller);
+}
+
 }  // namespace
 
 extern "C" {
@@ -134,6 +143,22 @@ CK_RV C_DecryptInit(CK_SESSION_HANDLE session, CK_MECHANISM* mechanism, CK_OBJEC
 CK_RV C_Decrypt(CK_SESSION_HANDLE session, CK_BYTE* input, CK_ULONG input_size, CK_BYTE* output,
                 CK_ULONG* size) {
   return Finish(session, Verb::kDecrypt, Parts::kOne, InputOf(input, input_size), output, size);
+}
+
+CK_RV C_EncryptUpdate(CK_SESSION_HANDLE session, CK_BYTE*, CK_ULONG, CK_BYTE*, CK_ULONG*) {
+  return RefuseParts(session, Verb::kEncrypt);
+}
+
+CK_RV C_EncryptFinal(CK_SESSION_HANDLE session, CK_BYTE*, CK_ULONG*) {
+  return RefuseParts(session, Verb::kEncrypt);
+}
+
+CK_RV C_DecryptUpdate(CK_SESSION_HANDLE session, CK_BYTE*, CK_ULONG, CK_BYTE*, CK_ULONG*) {
+  return RefuseParts(session, Verb::kDecrypt);
+}
+
+CK_RV C_DecryptFinal(CK_SESSION_HANDLE session, CK_BYTE*, CK_ULONG*) {
+  return RefuseParts(session, Verb::kDecrypt);
 }
 
 }  // extern "C"

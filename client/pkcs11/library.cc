@@ -57,6 +57,16 @@ std::shared_ptr<Session> FindSession(CK_SESSION_HANDLE handle) {
   return found == state.sessions.end() ? nullptr : found->second;
 }
 
+// pthread_cancel would unwind through the module's own runtime, which aborts. So it waits.
+class NoCancellation {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = 0;
+};
+
 // From a signature such as "CK_RV C_Sign(CK_SESSION_HANDLE, ...)".
 std::string NameOf(const Caller& caller) {
   std::string_view name = caller.function_name();
@@ -135,6 +145,7 @@ std::shared_ptr<const Object> Recall(CK_OBJECT_HANDLE handle) {
 }
 
 CK_RV Guarded(const std::function<Outcome()>& run, Caller caller) {
+  const NoCancellation guard;
   try {
     const Outcome outcome = run();
     if (!outcome.cause.empty()) AgentLink::Note(NameOf(caller) + ": " + outcome.cause);

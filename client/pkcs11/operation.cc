@@ -90,6 +90,8 @@ Outcome Operation::ReadScheme(const CK_MECHANISM& mechanism, const Object& key) 
       return {CKR_MECHANISM_PARAM_INVALID,
               "PSS's hash must be the mechanism's, and its mask's hash the same or the key's own"};
     }
+  } else if (mechanism.ulParameterLen > 0) {
+    return {CKR_MECHANISM_PARAM_INVALID, "PKCS#1 v1.5 takes no parameter"};
   } else {
     return CKR_OK;
   }
@@ -103,9 +105,10 @@ Outcome Operation::Update(std::string_view part, AgentLink& agent) {
 }
 
 Outcome Operation::Add(std::string_view part, AgentLink& agent) {
+  if (!request_.scheme.hashes_input && unsent_.bytes.size() + part.size() > modulus_size_) {
+    return {CKR_DATA_LEN_RANGE, "the input is too long for the key"};
+  }
   while (unsent_.bytes.size() + part.size() > kMaxPartSize) {
-    if (!request_.scheme.hashes_input)
-      return {CKR_DATA_LEN_RANGE, "the input is too long for the key"};
     const size_t room = kMaxPartSize - unsent_.bytes.size();
     unsent_.Append(part.substr(0, room));
     part.remove_prefix(room);

@@ -42,10 +42,6 @@ REFUSE(C_GenerateKeyPair, ReadOnly(), CK_MECHANISM*, CK_ATTRIBUTE*, CK_ULONG, CK
 
 REFUSE(C_GetOperationState, Unsupported(), CK_BYTE*, CK_ULONG*)
 REFUSE(C_SetOperationState, Unsupported(), CK_BYTE*, CK_ULONG, CK_OBJECT_HANDLE, CK_OBJECT_HANDLE)
-REFUSE(C_EncryptUpdate, Unsupported(), CK_BYTE*, CK_ULONG, CK_BYTE*, CK_ULONG*)
-REFUSE(C_EncryptFinal, Unsupported(), CK_BYTE*, CK_ULONG*)
-REFUSE(C_DecryptUpdate, Unsupported(), CK_BYTE*, CK_ULONG, CK_BYTE*, CK_ULONG*)
-REFUSE(C_DecryptFinal, Unsupported(), CK_BYTE*, CK_ULONG*)
 REFUSE(C_DigestInit, Unsupported(), CK_MECHANISM*)
 REFUSE(C_Digest, Unsupported(), CK_BYTE*, CK_ULONG, CK_BYTE*, CK_ULONG*)
 REFUSE(C_DigestUpdate, Unsupported(), CK_BYTE*, CK_ULONG)

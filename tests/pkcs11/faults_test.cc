@@ -1,9 +1,14 @@
 // Threads, forks, and an agent or a server that stops, dies or stalls.
 
+#include <pthread.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
+#include <chrono>
+#include <filesystem>
 #include <functional>
 #include <thread>
 
@@ -52,6 +57,50 @@ TEST_F(FaultTest, ThreadsGetTheirOwnSignaturesAndLoseNoneToARestart) {
   StartServer();
   EXPECT_TRUE(crowd.SignsMore());
   EXPECT_EQ(crowd.failures, 0);
+}
+
+TEST_F(FaultTest, ACallWaitsForAnAgentThatIsComingBack) {
+  const CK_OBJECT_HANDLE key = Key("jwt");
+  // On a machine so slow that it is not back in time, the call rightly fails.
+  EXPECT_TRUE(Eventually([&] {
+    StopAgent(SIGTERM);
+    const std::jthread starter([&] { StartAgent(); });
+    return SignAndCheck(key) == CKR_OK;
+  }));
+}
+
+TEST_F(FaultTest, ACancelledThreadEndsOnlyAfterItsCall) {
+  struct Work {
+    CK_FUNCTION_LIST* p11;
+    CK_SESSION_HANDLE session;
+    std::atomic<CK_RV> code = CKR_GENERAL_ERROR;
+  } work = {p11, session};
+  const auto search = [](void* argument) -> void* {
+    Work& given = *static_cast<Work*>(argument);
+    pthread_cancel(pthread_self());
+    given.code = given.p11->C_FindObjectsInit(given.session, nullptr, 0);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
+    return nullptr;
+  };
+  pthread_t thread = {};
+  ASSERT_EQ(pthread_create(&thread, nullptr, search, &work), 0);
+  pthread_join(thread, nullptr);
+  EXPECT_EQ(work.code, CKR_OK);
+}
+
+TEST_F(FaultTest, LeavesAloneADescriptorThatTheHostHasReused) {
+  const int next = dup(STDERR_FILENO);
+  close(next);
+  const CK_OBJECT_HANDLE key = Key("jwt");
+  ASSERT_TRUE(std::filesystem::is_socket("/proc/self/fd/" + std::to_string(next)));
+  std::array<int, 2> hosts = {};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, hosts.data()), 0);
+  dup2(hosts[0], next);
+  EXPECT_EQ(SignAndCheck(key), CKR_OK);
+  EXPECT_EQ(write(next, "x", 1), 1);
+  std::array<char, 8> arrived = {};
+  EXPECT_EQ(read(hosts[1], arrived.data(), arrived.size()), 1);
+  for (const int descriptor : {next, hosts[0], hosts[1]}) close(descriptor);
 }
 
 TEST_F(FaultTest, FinalizingUnderOtherThreadsHarmsNone) {
@@ -103,7 +152,9 @@ TEST_F(FaultTest, WithoutTheAgentCallsFailAndThenTheSameHandlesWork) {
   }
   kill(agent, SIGSTOP);
   waitpid(agent, nullptr, WUNTRACED);
+  const auto stalled = std::chrono::steady_clock::now();
   EXPECT_EQ(SignAndCheck(key, 0, 0, {9}), CKR_DEVICE_ERROR);
+  EXPECT_LT(std::chrono::steady_clock::now() - stalled, std::chrono::seconds(10));  // The default.
   EXPECT_EQ(SignAndCheck(key, 0, 0, Bytes(1 << 20)), CKR_DEVICE_ERROR);
   kill(agent, SIGCONT);
   EXPECT_TRUE(recovers());
@@ -111,7 +162,7 @@ TEST_F(FaultTest, WithoutTheAgentCallsFailAndThenTheSameHandlesWork) {
 
 TEST_F(FaultTest, WithoutTheServerCallsFailAndThenTheSameHandlesWork) {
   SetTimeout("500");
-  const CK_OBJECT_HANDLE key = Key("jwt");
+  const CK_OBJECT_HANDLE key = Key("jwt"), public_key = Key("wrap", CKO_PUBLIC_KEY);
   const auto signs = [&](CK_RV code) {
     return Eventually([&] { return SignAndCheck(key) == code; });
   };
@@ -124,6 +175,8 @@ TEST_F(FaultTest, WithoutTheServerCallsFailAndThenTheSameHandlesWork) {
   server->Signal(SIGSTOP);
   EXPECT_TRUE(signs(CKR_DEVICE_ERROR));
   EXPECT_TRUE(AgentLogs("no answer from"));
+  EXPECT_EQ(Run(p11->C_EncryptInit, p11->C_Encrypt, {CKM_RSA_PKCS}, public_key, {1}, session).code,
+            CKR_DEVICE_ERROR);
   server->Signal(SIGCONT);
   EXPECT_TRUE(signs(CKR_OK));
 }

@@ -82,6 +82,12 @@ TEST_F(TokenTest, RefusesBadHandlesAndCallsOutOfTurn) {
   EXPECT_EQ(p11->C_Login(session, CKU_USER, nullptr, 0), CKR_OK);
   EXPECT_EQ(p11->C_Login(session, CKU_USER, nullptr, 0), CKR_USER_ALREADY_LOGGED_IN);
 
+  CK_MECHANISM raw = {CKM_RSA_PKCS, &number, sizeof(number)};
+  EXPECT_EQ(p11->C_DecryptInit(session, &raw, Key("wrap")), CKR_MECHANISM_PARAM_INVALID);
+  raw = {CKM_RSA_PKCS};
+  ASSERT_EQ(p11->C_DecryptInit(session, &raw, Key("wrap")), CKR_OK);
+  EXPECT_EQ(p11->C_DecryptFinal(session, nullptr, &number), CKR_FUNCTION_NOT_SUPPORTED);
+
   ASSERT_EQ(p11->C_SignInit(session, &mechanism, key), CKR_OK);
   EXPECT_EQ(p11->C_SignInit(session, &mechanism, key), CKR_OPERATION_ACTIVE);
   EXPECT_EQ(p11->C_Decrypt(session, nullptr, 0, nullptr, &number), CKR_OPERATION_NOT_INITIALIZED);
@@ -142,7 +148,7 @@ TEST_F(TokenTest, WhatItCannotDoHasItsCodeAndItsCauseInTheAgentsLog) {
   expect(Sign({CKM_RSA_PKCS}, Key("wrap"), {}).code, CKR_KEY_FUNCTION_NOT_PERMITTED,
          "another purpose");
   expect(Sign({CKM_RSA_PKCS}, Key("jwt"), Bytes(36)).code, CKR_DATA_INVALID, "DigestInfo");
-  expect(Sign({CKM_RSA_PKCS}, Key("jwt"), Bytes(70'000)).code, CKR_DATA_LEN_RANGE, "too long");
+  expect(Sign({CKM_RSA_PKCS}, Key("jwt"), Bytes(257)).code, CKR_DATA_LEN_RANGE, "too long");
   CK_RSA_PKCS_PSS_PARAMS pss = {CKM_SHA_1, CKG_MGF1_SHA1, 20};
   expect(Sign(MechanismOf(CKM_RSA_PKCS_PSS, pss), Key("jwt"), Bytes(20)).code,
          CKR_FUNCTION_REJECTED, "HASH_NOT_ALLOWED");
