@@ -241,7 +241,7 @@ Dispatcher::Verdict Dispatcher::Run(int engine_index, const Batch& batch,
                         .waited = batch.waited,
                         .ran = clock_.Now() - start};
 
-  Verdict verdict;
+  Verdict verdict = {.start = start};
   verdict.finished.reserve(batch.slices.size());
   auto operation = operations.begin();
   for (const Slice& slice : batch.slices) {
@@ -291,6 +291,7 @@ Dispatcher::Verdict Dispatcher::Lose(int engine_index, const absl::Status& cause
 }
 
 void Dispatcher::Conclude(const Batch& batch, const Verdict& verdict, std::vector<Job*>& done) {
+  for (const Slice& slice : verdict.finished) slice.job->NoteStart(verdict.start);
   Settle(batch.expired, JobOutcome::kExpired, done);
   Settle(batch.cancelled, JobOutcome::kCancelled, done);
   Settle(verdict.finished, JobOutcome::kRan, done);

@@ -76,6 +76,7 @@ class Dispatcher {
   // What came of a batch, for the part of the work that is done under the lock.
   struct Verdict {
     std::vector<Slice> finished, to_retry, aborted;
+    Time start;
   };
 
   EngineQueue& QueueOf(EngineKind kind) { return kind == EngineKind::kGpu ? gpu_ : cpu_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -66,6 +67,8 @@ class Job {
   int size() const { return reserved_blocks_; }
   // How many blocks have not been settled.
   int pending() const { return pending_; }
+  // When the last of its batches left the queue.
+  Time started() const { return started_; }
   std::span<Block> blocks(SizeClass size_class) {
     auto& blocks = blocks_[static_cast<int>(size_class)];
     return {blocks.data(), blocks.size()};
@@ -74,6 +77,7 @@ class Job {
   // For the dispatcher, under its lock: `count` blocks will not run again. Returns whether they
   // were the last, in which case it calls Complete.
   bool Settle(int count, JobOutcome outcome);
+  void NoteStart(Time start) { started_ = std::max(started_, start); }
   void Complete();
 
  private:
@@ -88,6 +92,7 @@ class Job {
   std::array<absl::InlinedVector<Block, 1>, kSizeClasses> blocks_;
 
   int pending_ = 0;
+  Time started_;
   JobOutcome outcome_ = JobOutcome::kRan;
 };
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "proto/wire_limits.h"
 
@@ -43,6 +44,13 @@ absl::Status WhyUnreachable(std::string_view message, const ConnectionOptions& o
   return rejected(server, " hung up, and may not trust --tls-cert ", options.tls_cert);
 }
 
+std::string Trailer(const grpc::ClientContext& context, std::string_view name) {
+  const auto& trailers = context.GetServerTrailingMetadata();
+  const auto found = trailers.find({name.data(), name.size()});
+  if (found == trailers.end()) return "";
+  return {found->second.data(), found->second.size()};
+}
+
 // How a proxy or a stopping server ends a call that it cuts off.
 bool IsReset(const grpc::Status& status) {
   const grpc::StatusCode code = status.error_code();
@@ -64,10 +72,13 @@ absl::Status ErrorWithReason(absl::StatusCode code, std::string_view reason,
 }
 
 std::string FailureReason(const grpc::ClientContext& context) {
-  const auto& trailers = context.GetServerTrailingMetadata();
-  const auto found = trailers.find({kReasonTrailer.data(), kReasonTrailer.size()});
-  if (found == trailers.end()) return "";
-  return {found->second.data(), found->second.size()};
+  return Trailer(context, kReasonTrailer);
+}
+
+std::chrono::milliseconds RetryAfter(const grpc::ClientContext& context) {
+  uint32_t wait = 0;
+  return std::chrono::milliseconds(
+      absl::SimpleAtoi(Trailer(context, kRetryAfterTrailer), &wait) ? wait : 0);
 }
 
 absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason) {
@@ -76,7 +87,8 @@ absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason
   if (IsReset(status)) {
     if (reason == "UNAUTHENTICATED") return absl::StatusCode::kUnauthenticated;
     if (reason == "PERMISSION_DENIED") return absl::StatusCode::kPermissionDenied;
-    if (reason == "QUEUE_FULL") return absl::StatusCode::kResourceExhausted;
+    if (reason == "QUEUE_FULL" || reason == "QUOTA_EXCEEDED")
+      return absl::StatusCode::kResourceExhausted;
     if (reason == "DRAINING" || reason == "ENGINE_FAILED" || reason == "AUDIT_BLOCKED") {
       return absl::StatusCode::kUnavailable;
     }

@@ -3,6 +3,7 @@
 
 #include <grpcpp/client_context.h>
 
+#include <chrono>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,9 @@ absl::Status ErrorWithReason(absl::StatusCode code, std::string_view reason,
 
 // The server's reason for a call that has ended. Empty if it gave none.
 std::string FailureReason(const grpc::ClientContext& context);
+
+// How long the server asks the caller of a call that has ended to wait. Zero if it does not.
+std::chrono::milliseconds RetryAfter(const grpc::ClientContext& context);
 
 // The code that the server gave a call that has ended, even if a proxy's reset has replaced it.
 absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason);

@@ -59,6 +59,7 @@ absl::StatusOr<ParsedFileName> ParseFileName(std::string_view file_name) {
   const size_t dot = file_name.rfind('.');
   if (dot == std::string_view::npos) return ParsedFileName{.kind = FileKind::kUnknown};
   const std::string ending = absl::AsciiStrToLower(file_name.substr(dot + 1));
+  if (ending == "wrapped") return ParsedFileName{.kind = FileKind::kHidden};
   std::string_view name = file_name.substr(0, dot);
   const std::string_view digits = VersionDigits(name);
 

@@ -27,7 +27,7 @@ enum class FileKind : uint8_t {
   kPolicy,
   kCertificates,
   kVersionedPolicy,  // Such as NAME.v2.yaml, which is a fault of that key.
-  kHidden,           // Starts with a dot.
+  kHidden,           // Starts with a dot, or is a wrapped passphrase.
   kUnknown,          // Has some other ending.
 };
 

@@ -21,6 +21,7 @@ struct Policy {
   // Does not govern MGF1's hash.
   bool Allows(Hash hash) const { return absl::c_linear_search(hashes, hash); }
   bool Disables(uint32_t version) const { return absl::c_binary_search(disabled, version); }
+  bool Retires(uint32_t version) const { return absl::c_binary_search(retired, version); }
 
   bool operator==(const Policy&) const = default;
 
@@ -29,8 +30,11 @@ struct Policy {
   std::vector<Hash> hashes;
   std::optional<uint32_t> primary;  // As written. StoredKey::primary is the one in force.
   std::vector<uint32_t> disabled;
-  bool jwks = false;  // Whether anyone may fetch the public keys. Only for Purpose::kSign.
+  std::vector<uint32_t> retired;  // Only for Purpose::kSign, and never the primary.
+  bool jwks = false;         // Whether anyone may fetch the public keys. Only for Purpose::kSign.
+  bool audits_each = false;  // Whether a result waits for a line of its own in the audit log.
   std::string passphrase_file;  // As written. Empty if there is none.
+  bool passphrase_is_wrapped = false;
   // Which are written out, and so override a key file's marks.
   bool states_purpose = false, states_paddings = false, states_hashes = false;
 };

@@ -18,6 +18,11 @@
 namespace stampede {
 
 struct StoredVersion {
+  const PublicKey& public_key() const { return retired() ? *retired_key : key->public_key(); }
+  // A retired version only verifies.
+  bool retired() const { return key == nullptr; }
+  bool runs_on_engines() const { return enabled && !retired(); }
+
   // Whether the file's marks leave it. The policy must allow it too.
   bool Allows(Padding padding) const { return only_padding.value_or(padding) == padding; }
   bool Allows(Hash hash) const { return only_hash.value_or(hash) == hash; }
@@ -26,13 +31,14 @@ struct StoredVersion {
 
   uint32_t version = 0;
   bool enabled = true;
-  std::shared_ptr<const PrivateKey> key;
+  std::shared_ptr<const PrivateKey> key;  // Null if it is retired.
   std::string kid;
   std::filesystem::path file;  // For messages.
   // Set for a key with the PSS OID. Binds each signature, beside the policy.
   std::optional<PssRestrictions> pss;
   std::optional<Padding> only_padding;
   std::optional<Hash> only_hash;
+  std::optional<PublicKey> retired_key;
   std::vector<Bytes> certificates;  // In DER: its own, and then the issuers.
   // Shared by all versions with this modulus, of any key. Never null.
   std::shared_ptr<PurposeClaim> claim = std::make_shared<PurposeClaim>();

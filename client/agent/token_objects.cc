@@ -166,11 +166,13 @@ void TokenObjects::AddKeys(const Entry& entry, const Attributes& common,
   const bool signs = entry.key->purpose() == v1::PURPOSE_SIGN;
   const bool decrypts = entry.key->purpose() == v1::PURPOSE_DECRYPT;
   // The key has been a file, so it has not always been sensitive.
-  add({Number(CKA_CLASS, CKO_PRIVATE_KEY), Flag(CKA_SIGN, signs), Flag(CKA_DECRYPT, decrypts),
-       Flag(CKA_SIGN_RECOVER, false), Flag(CKA_UNWRAP, false), Flag(CKA_SENSITIVE, true),
-       Flag(CKA_EXTRACTABLE, false), Flag(CKA_ALWAYS_SENSITIVE, false),
-       Flag(CKA_NEVER_EXTRACTABLE, false), Flag(CKA_ALWAYS_AUTHENTICATE, false),
-       Flag(CKA_WRAP_WITH_TRUSTED, false)});
+  if (!version.retired()) {
+    add({Number(CKA_CLASS, CKO_PRIVATE_KEY), Flag(CKA_SIGN, signs), Flag(CKA_DECRYPT, decrypts),
+         Flag(CKA_SIGN_RECOVER, false), Flag(CKA_UNWRAP, false), Flag(CKA_SENSITIVE, true),
+         Flag(CKA_EXTRACTABLE, false), Flag(CKA_ALWAYS_SENSITIVE, false),
+         Flag(CKA_NEVER_EXTRACTABLE, false), Flag(CKA_ALWAYS_AUTHENTICATE, false),
+         Flag(CKA_WRAP_WITH_TRUSTED, false)});
+  }
   add({Number(CKA_CLASS, CKO_PUBLIC_KEY), Flag(CKA_VERIFY, signs), Flag(CKA_ENCRYPT, decrypts),
        Flag(CKA_VERIFY_RECOVER, false), Flag(CKA_WRAP, false), Flag(CKA_TRUSTED, false)});
 }

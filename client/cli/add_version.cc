@@ -1,12 +1,9 @@
 #include "client/cli/add_version.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <deque>
 #include <filesystem>
 #include <ranges>
@@ -15,15 +12,18 @@
 #include <utility>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "base/file.h"
 #include "client/cli/draft_file.h"
+#include "client/cli/folder_lock.h"
 #include "client/cli/to_completion.h"
 #include "client/files.h"
 #include "keystore/file_name.h"
 #include "keystore/folder/key_rules.h"
+#include "keystore/folder/unwrapper.h"
 #include "rsa/public_key_encoding.h"
 
 namespace stampede {
@@ -79,9 +79,9 @@ std::string Report(const fs::path& file, const PrivateKey& key, Purpose purpose,
                    std::string_view suspension) {
   const std::string primes =
       key.primes() > 2 ? absl::StrCat(" with ", key.primes(), " primes") : "";
-  std::string report = absl::StrFormat("Wrote %s: RSA-%d%s, purpose %s, kid %s\n",
-                                       Printable(file.native()), key.public_key().bits(), primes,
-                                       PurposeName(purpose), KeyId(key.public_key()));
+  std::string report = absl::StrFormat("Wrote %s: RSA-%d%s, purpose %s, kid %s\n", Printable(file),
+                                       key.public_key().bits(), primes, PurposeName(purpose),
+                                       KeyId(key.public_key()));
   if (!suspension.empty()) absl::StrAppend(&report, "It is suspended, since ", suspension, "\n");
   return report;
 }
@@ -90,7 +90,30 @@ std::string HowToPromote(const NextVersion& next) {
   if (next.primary == next.version) return "";
   return absl::StrFormat(
       "The primary is still version %d; to promote this one, set `primary: %d` in %s\n",
-      next.primary, next.version, Printable(next.policy_file.native()));
+      next.primary, next.version, Printable(next.policy_file));
+}
+
+// Has a new key's policy name `file`, whose passphrase then encrypts the key.
+absl::Status Wrap(const fs::path& file, NextVersion& next) {
+  if (file.empty()) return absl::OkStatus();
+  if (next.policy_exists || !next.earlier.empty()) {
+    return absl::FailedPreconditionError(
+        "--wrapped-passphrase-file is only for a new key; later versions take the passphrase of "
+        "its policy");
+  }
+  absl::StatusOr<SecretBytes> passphrase = ReadSmallFile(file);
+  if (passphrase.ok()) passphrase = Unwrapper::OfProcess().Unwrap(*passphrase);
+  if (passphrase.ok()) passphrase = ParsePassphraseFile(*passphrase);
+  if (!passphrase.ok()) return FileFault(file, passphrase.status().message());
+  next.passphrase = *std::move(passphrase);
+  // One inside the folder moves with it.
+  std::error_code ignored;
+  const bool is_inside =
+      fs::equivalent(fs::absolute(file).parent_path(), next.policy_file.parent_path(), ignored);
+  const fs::path named = is_inside ? file.filename() : fs::absolute(file);
+  next.new_policy = absl::StrCat(next.new_policy.value_or(""), "wrapped_passphrase_file: '",
+                                 absl::StrReplaceAll(named.native(), {{"'", "''"}}), "'\n");
+  return absl::OkStatus();
 }
 
 // Plans the next version, and runs `add` while no other run changes the folder.
@@ -98,15 +121,12 @@ absl::Status WithPlan(const NewVersionOptions& options,
                       absl::FunctionRef<absl::Status(NextVersion&)> add) {
   const fs::path folder = options.folder;
   if (absl::Status status = CreateFolder(folder); !status.ok()) return status;
-  // Runs take turns, so each sees the last one's version. Where the file system has no such lock,
-  // a draft still overwrites no key.
-  const int lock = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (lock < 0) return absl::ErrnoToStatus(errno, absl::StrCat("cannot read ", folder.native()));
-  const absl::Cleanup unlocker = [lock] { close(lock); };
-  if (flock(lock, LOCK_EX) == 0) DraftFile::RemoveAbandoned(folder);
-
-  absl::StatusOr<NextVersion> next = PlanNextVersion(folder, options.name, options.purpose);
-  return next.ok() ? add(*next) : next.status();
+  return WithFolderLocked(folder, [&] {
+    absl::StatusOr<NextVersion> next = PlanNextVersion(folder, options.name, options.purpose);
+    if (!next.ok()) return next.status();
+    const absl::Status status = Wrap(options.wrapped_passphrase_file, *next);
+    return status.ok() ? add(*next) : status;
+  });
 }
 
 }  // namespace
@@ -141,8 +161,8 @@ absl::Status AddHistory(const NewVersionOptions& options, const KeyHistory& hist
     }
     const Purpose purpose = next.policy.purpose;
     next.primary = history.versions.rbegin()->first;
-    next.new_policy =
-        absl::StrCat("purpose: ", PurposeName(purpose), "\nprimary: ", next.primary, "\n");
+    next.new_policy = absl::StrCat(purpose == Purpose::kSign ? "purpose: sign\n" : "",
+                                   next.new_policy.value_or(""), "primary: ", next.primary, "\n");
     if (!history.disabled.empty())
       absl::StrAppend(&*next.new_policy, "disabled: [", absl::StrJoin(history.disabled, ", "),
                       "]\n");
@@ -154,7 +174,8 @@ absl::Status AddHistory(const NewVersionOptions& options, const KeyHistory& hist
           !status.ok())
         return status;
       const fs::path file = fs::path(options.folder) / KeyFileName(options.name, version);
-      files.emplace_back(file, FormatKeyFile({.key = key, .marks = {.purpose = purpose}}));
+      files.emplace_back(
+          file, FormatKeyFile({.key = key, .marks = {.purpose = purpose}}, next.passphrase));
       const bool archived = std::ranges::binary_search(history.disabled, version);
       report += Report(file, *key, purpose, archived ? "Vault had archived it" : "");
     }

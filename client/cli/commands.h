@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "client/connection_options.h"
 #include "client/files.h"
+#include "keystore/folder/version_step.h"
 #include "rsa/hash.h"
 #include "rsa/padding.h"
 #include "rsa/purpose.h"
@@ -26,6 +27,7 @@ struct NewVersionOptions {
   std::string folder;
   std::optional<Purpose> purpose;  // Unset means as the key has it, or for a new key the default.
   bool callers_ready = false;      // They send `key_version`.
+  std::string wrapped_passphrase_file;  // For a new key. Empty for none.
 };
 
 struct KeygenOptions : NewVersionOptions {
@@ -43,11 +45,30 @@ struct ImportOptions : NewVersionOptions {
 };
 absl::Status RunImport(const ImportOptions& options);
 
+struct StepOptions {
+  std::string name;
+  std::string folder;
+  VersionStep step = {};
+  uint32_t version = 0;
+};
+absl::Status RunStep(const StepOptions& options);
+
 struct TokenOptions {
   std::string file;
   bool existing = false;  // Only hash the token in `file`.
 };
 absl::Status RunToken(const TokenOptions& options);
+
+struct AuditOptions {
+  enum class Format : uint8_t { kTable, kCsv, kJson };
+  // Each is the length of its name, which is the start of a time.
+  enum class Period : uint8_t { kAll = 0, kMonth = 7, kDay = 10, kHour = 13 };
+
+  std::vector<std::string> files = {kStandardStream};  // Oldest first.
+  Format format = Format::kTable;
+  Period period = Period::kAll;
+};
+absl::Status RunAudit(const AuditOptions& options);
 
 // Runs one of the subcommands below, on a client made from `options`.
 absl::Status WithClient(const ConnectionOptions& options,
@@ -59,8 +80,11 @@ struct KeysOptions {
   std::string name;  // Empty for all keys, which only a table or JSON can show.
   Format format = Format::kTable;
   uint32_t key_version = 0;  // For PEM and JWK.
+  std::string folder;
 };
 absl::Status RunKeys(Client& client, const KeysOptions& options);
+// The same for `folder`, with no server. Fails after the listing if a server would refuse a file.
+absl::Status RunKeysInFolder(const KeysOptions& options);
 
 struct SignOptions {
   std::string key;

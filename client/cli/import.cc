@@ -84,7 +84,7 @@ absl::Status RunImport(const ImportOptions& options) {
   return AddVersion(destination, [&](const NextVersion& next) -> absl::StatusOr<KeyFile> {
     const PublicKey& key = file->key->public_key();
     for (const StoredVersion& version : next.earlier) {
-      if (version.key->public_key() != key) continue;
+      if (version.public_key() != key) continue;
       return Fault(options.input, absl::StrCat("it is version ", version.version, " of key ",
                                                options.name, " already"));
     }

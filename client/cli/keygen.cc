@@ -27,9 +27,9 @@ absl::Status RunKeygen(const KeygenOptions& options) {
     if (!pss.ok()) return pss.status();
     int bits = KeygenOptions::kDefaultBits, primes = 2;
     if (!next.earlier.empty()) {
-      bits = next.earlier.back().key->public_key().bits();
+      bits = next.earlier.back().public_key().bits();
       bits += bits % 2;
-      primes = next.earlier.back().key->primes();
+      if (!next.earlier.back().retired()) primes = next.earlier.back().key->primes();
     }
     const auto key = GenerateKey(options.bits.value_or(bits), options.primes.value_or(primes));
     if (!key.ok()) return key.status();

@@ -1,5 +1,6 @@
 #include <google/protobuf/json/json.h>
 
+#include <iostream>
 #include <span>
 
 #include "absl/algorithm/container.h"
@@ -10,7 +11,9 @@
 #include "client/library/client.h"
 #include "client/table.h"
 #include "client/wire.h"
+#include "keystore/folder/reloader.h"
 #include "rsa/public_key_encoding.h"
+#include "server/frontends/grpc/key_description.h"
 
 namespace stampede {
 namespace {
@@ -33,9 +36,10 @@ std::string VersionsTable(std::span<const v1::Key> keys) {
   Table rows = {{"NAME", "PURPOSE", "VERSION", "STATE", "BITS", "KID"}};
   for (const v1::Key& key : keys) {
     for (const v1::KeyVersion& version : key.versions()) {
-      const char* state = version.state() == v1::KEY_STATE_ENABLED ? "enabled" : "disabled";
-      rows.push_back({key.name(), PurposeOf(key), absl::StrCat(version.version()),
-                      version.version() == key.primary_version() ? "primary" : state,
+      const char* state = version.retired() ? "retired" : "enabled";
+      if (version.version() == key.primary_version()) state = "primary";
+      if (version.state() != v1::KEY_STATE_ENABLED) state = "disabled";
+      rows.push_back({key.name(), PurposeOf(key), absl::StrCat(version.version()), state,
                       absl::StrCat(version.modulus_bits()), version.kid()});
     }
   }
@@ -56,17 +60,15 @@ std::string Json(const v1::Key& key) {
   return json;
 }
 
-absl::Status ShowAll(const Connection& connection, KeysOptions::Format format) {
-  const absl::StatusOr<std::vector<v1::Key>> keys = connection.ListKeys();
+absl::Status ShowAll(const absl::StatusOr<std::vector<v1::Key>>& keys, KeysOptions::Format format) {
   if (!keys.ok()) return keys.status();
   if (format == KeysOptions::Format::kTable) return Print(VersionsTable(*keys));
   const auto append = [](std::string* text, const v1::Key& key) { *text += Json(key); };
   return Print(absl::StrCat("[", absl::StrJoin(*keys, ",\n", append), "]\n"));
 }
 
-absl::Status ShowOne(const Connection& connection, const KeysOptions& options) {
+absl::Status ShowOne(const absl::StatusOr<v1::Key>& key, const KeysOptions& options) {
   using enum KeysOptions::Format;
-  const absl::StatusOr<v1::Key> key = connection.GetKey(options.name);
   if (!key.ok()) return key.status();
   if (options.format == kTable) return Print(VersionsTable({&*key, 1}) + PolicyTable(*key));
   if (options.format == kJson) return Print(Json(*key) + "\n");
@@ -77,15 +79,38 @@ absl::Status ShowOne(const Connection& connection, const KeysOptions& options) {
                                       : (*version)->jwk() + "\n");
 }
 
+absl::Status CheckFlags(const KeysOptions& options) {
+  using enum KeysOptions::Format;
+  if (options.key_version == 0 || options.format == kPem || options.format == kJwk)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError("--key-version needs --pem or --jwk");
+}
+
 }  // namespace
 
 absl::Status RunKeys(Client& client, const KeysOptions& options) {
+  if (absl::Status status = CheckFlags(options); !status.ok()) return status;
   const Connection& connection = client.connection();
-  using enum KeysOptions::Format;
-  if (options.key_version != 0 && options.format != kPem && options.format != kJwk) {
-    return absl::InvalidArgumentError("--key-version needs --pem or --jwk");
+  return options.name.empty() ? ShowAll(connection.ListKeys(), options.format)
+                              : ShowOne(connection.GetKey(options.name), options);
+}
+
+absl::Status RunKeysInFolder(const KeysOptions& options) {
+  if (absl::Status status = CheckFlags(options); !status.ok()) return status;
+  const KeyReload reload = KeyReloader({options.folder}, /*admit=*/nullptr).Reload();
+  for (const auto* findings : {&reload.warnings, &reload.errors}) {
+    for (const absl::Status& finding : *findings) std::cerr << Printable(finding.message()) << "\n";
   }
-  return options.name.empty() ? ShowAll(connection, options.format) : ShowOne(connection, options);
+  if (!options.name.empty()) {
+    if (const StoredKey* key = reload.snapshot->Find(options.name))
+      return ShowOne(ToWire(*key), options);
+    return absl::NotFoundError(absl::StrCat(options.folder, " has no valid key ", options.name));
+  }
+  std::vector<v1::Key> keys;
+  for (const StoredKey& key : reload.snapshot->keys()) keys.push_back(ToWire(key));
+  absl::Status status = ShowAll(keys, options.format);
+  if (!status.ok() || reload.errors.empty()) return status;
+  return absl::DataLossError(absl::StrCat("a server would not start on ", options.folder));
 }
 
 }  // namespace stampede

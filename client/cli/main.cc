@@ -2,7 +2,9 @@
 
 #include <CLI/CLI.hpp>
 #include <iostream>
+#include <map>
 #include <string>
+#include <tuple>
 
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
@@ -12,6 +14,7 @@
 #include "client/agent/agent.h"
 #include "client/cli/commands.h"
 #include "client/cli/flag_types.h"
+#include "keystore/folder/unwrapper.h"
 #include "proto/transport.h"
 #include "proto/version.h"
 #include "proto/wire_limits.h"
@@ -49,6 +52,27 @@ CLI::App& AddConnectingCommand(CLI::App& app, const std::string& name, const std
   return command;
 }
 
+void AddUnwrapCommand(CLI::App& command) {
+  AddParsed(command, "--unwrap-command",
+            "Turns a wrapped passphrase on its input into the passphrase",
+            "a program and its arguments, with paired quotation marks",
+            [](const std::string& text) { return Unwrapper::OfProcess().Configure(text); })
+      ->type_name("COMMAND")
+      ->envname("STAMPEDE_UNWRAP_COMMAND");
+}
+
+void AddStepFlags(CLI::App& command, StepOptions& options) {
+  AddKeyName(command, options.name, "The key's name")->required();
+  AddParsed(command, "VERSION", "The version's number", "a version, such as 2",
+            [&options](const std::string& text) {
+              return (options.version = ParseVersion(text).value_or(0)) != 0;
+            })
+      ->type_name("")
+      ->required();
+  AddNonEmpty(command, "--keys", options.folder, "DIR", "The key folder")->required();
+  AddUnwrapCommand(command);
+}
+
 void AddNewVersionFlags(CLI::App& command, NewVersionOptions& options) {
   AddKeyName(command, options.name, "The key's name")->required();
   command.add_option("--keys", options.folder, "The key folder, which is created if need be")
@@ -58,6 +82,9 @@ void AddNewVersionFlags(CLI::App& command, NewVersionOptions& options) {
       ->default_str(PurposeName(Purpose::kSign));
   command.add_flag("--callers-ready", options.callers_ready,
                    "All who decrypt or blind-sign with the key name its version");
+  AddNonEmpty(command, "--wrapped-passphrase-file", options.wrapped_passphrase_file, "FILE",
+              "Encrypt a new key under this passphrase, and name it in the policy");
+  AddUnwrapCommand(command);
 }
 
 void AddKeygenFlags(CLI::App& command, KeygenOptions& options) {
@@ -87,6 +114,29 @@ void AddTokenFlags(CLI::App& command, TokenOptions& options) {
   command.add_flag("--existing", options.existing, "Only hash the token that is in FILE already");
 }
 
+void AddAuditFlags(CLI::App& command, AuditOptions& options) {
+  using enum AuditOptions::Period;
+  command
+      .add_option("FILE", options.files, "The log's files, oldest first; standard input by default")
+      ->type_name("");
+  const auto name = [](AuditOptions::Period period) {
+    return std::map<AuditOptions::Period, const char*>{
+        {kHour, "hour"}, {kDay, "day"}, {kMonth, "month"}, {kAll, "all"}}
+        .at(period);
+  };
+  AddChoice(command, "--period", options.period, std::array{kHour, kDay, kMonth, kAll}, name,
+            "What to sum by, in UTC")
+      ->default_str("all");
+  CLI::Option* csv = command.add_flag_callback(
+      "--csv", [&options] { options.format = AuditOptions::Format::kCsv; },
+      "Print CSV instead of a table");
+  command
+      .add_flag_callback(
+          "--json", [&options] { options.format = AuditOptions::Format::kJson; },
+          "Print JSON instead of a table")
+      ->excludes(csv);
+}
+
 void AddKeysFlags(CLI::App& command, KeysOptions& options) {
   using enum KeysOptions::Format;
   CLI::Option* name = AddKeyName(command, options.name, "The key to show; all by default");
@@ -98,6 +148,9 @@ void AddKeysFlags(CLI::App& command, KeysOptions& options) {
   CLI::Option* jwk = add_format("--jwk", kJwk, "Print one version's public key as a JWK");
   pem->needs(name)->excludes(json);
   jwk->needs(name)->excludes(json, pem);
+  AddNonEmpty(command, "--keys", options.folder, "DIR", "List this key folder, and ask no server")
+      ->excludes("--server");
+  AddUnwrapCommand(command);
   AddKeyVersion(command, options.key_version);
 }
 
@@ -221,6 +274,8 @@ int Main(int argc, char** argv) {
   AgentOptions agent;
   LoadOptions load;
   TokenOptions token;
+  AuditOptions audit;
+  StepOptions step;
   const auto add = [&](const char* name, const char* help, auto run, auto& options) -> CLI::App& {
     return *AddConnectingCommand(app, name, help, connection).callback([&, run] {
       status = WithClient(connection, [&](Client& client) { return run(client, options); });
@@ -236,7 +291,30 @@ int Main(int argc, char** argv) {
   AddTokenFlags(*app.add_subcommand("token", "Write a new bearer token, and print its token_sha256")
                      ->callback([&] { status = RunToken(token); }),
                 token);
-  AddKeysFlags(add("keys", "List the server's keys, or show one", RunKeys, keys), keys);
+  AddAuditFlags(
+      *app.add_subcommand("audit", "Check an audit log for gaps and edits, and sum its usage")
+           ->callback([&] { status = RunAudit(audit); }),
+      audit);
+  for (const auto& [name, which, help] :
+       {std::tuple{"promote", VersionStep::kPromote, "Make a version the primary"},
+        {"retire", VersionStep::kRetire,
+         "Stop a version from signing, and keep its signatures valid"},
+        {"disable", VersionStep::kDisable, "Revoke a version"},
+        {"enable", VersionStep::kEnable, "Undo a version's disabling, or else its retirement"}}) {
+    AddStepFlags(*app.add_subcommand(name, help)->callback([&, which] {
+      step.step = which;
+      status = RunStep(step);
+    }),
+                 step);
+  }
+  AddKeysFlags(*AddConnectingCommand(app, "keys", "List a server's or a folder's keys, or show one",
+                                     connection)
+                    .callback([&] {
+                      const auto ask = [&](Client& client) { return RunKeys(client, keys); };
+                      status =
+                          keys.folder.empty() ? WithClient(connection, ask) : RunKeysInFolder(keys);
+                    }),
+               keys);
   AddSignFlags(add("sign", "Sign a file of any size", RunSign, sign), sign);
   AddVerifyFlags(add("verify", "Check a file's signature", RunVerify, verify), verify);
   AddEncryptionFlags(add("encrypt", "Encrypt one short plaintext", RunEncrypt, encryption),

@@ -174,6 +174,7 @@ void Lane::Receive(Call& call) {
     window_ = std::max<size_t>(window_ / 2, 1);
   }
 
+  const Clock::time_point earliest = now + RetryAfter(call.context);
   const int jitter_percent = absl::Uniform(random_, 50, 101);
   for (int i = 0; i < std::ssize(call.items); ++i) {
     Item& item = call.items[i];
@@ -181,8 +182,8 @@ void Lane::Receive(Call& call) {
     Result result = failure.ok() ? ToResult(*reply_.mutable_results(i)) : failure;
     const std::optional<Clock::duration> backoff =
         result.ok() ? std::nullopt : retries_.Backoff(result.status(), replica, item.attempts);
-    if (backoff && now + *backoff < item.deadline) {
-      backing_off_[now + *backoff * jitter_percent / 100].push_back(std::move(item));
+    if (backoff && earliest + *backoff < item.deadline) {
+      backing_off_[earliest + *backoff * jitter_percent / 100].push_back(std::move(item));
     } else {
       replaceable = absl::Bernoulli(random_, kMigration) ? nullptr : this;
       Answer(item, std::move(result));

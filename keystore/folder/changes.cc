@@ -6,8 +6,8 @@ namespace stampede {
 namespace {
 
 auto Terms(const Policy& policy) {
-  return std::tie(policy.purpose, policy.paddings, policy.hashes, policy.jwks,
-                  policy.passphrase_file);
+  return std::tie(policy.purpose, policy.paddings, policy.hashes, policy.jwks, policy.audits_each,
+                  policy.passphrase_file, policy.passphrase_is_wrapped);
 }
 
 }  // namespace
@@ -28,7 +28,9 @@ void AppendChanges(const StoredKey* before, const StoredKey* after,
     const StoredVersion* old = old_key.FindVersion(version.version);
     if (old == nullptr) {
       add(kVersionAdded, version);
-    } else if (old->key != version.key) {
+    } else if (old->retired() != version.retired() && old->kid == version.kid) {
+      add(version.retired() ? kVersionRetired : kVersionReinstated, version);
+    } else if (old->key != version.key || old->kid != version.kid) {
       add(kVersionReplaced, version);
     } else if (old->certificates != version.certificates) {
       add(kCertificatesChanged, version);

@@ -22,6 +22,8 @@ struct KeyChange {
     kPrimaryChanged,
     kPolicyChanged,  // In what no other kind tells.
     kCertificatesChanged,
+    kVersionRetired,
+    kVersionReinstated,
   };
 
   bool operator==(const KeyChange&) const = default;
@@ -34,10 +36,10 @@ struct KeyChange {
 
 // For logs: "key_added" and so on.
 constexpr const char* KeyChangeName(KeyChange::Kind kind) {
-  constexpr std::array kNames = {"key_added",           "key_removed",      "version_added",
-                                 "version_removed",     "version_replaced", "version_enabled",
-                                 "version_disabled",    "primary_changed",  "policy_changed",
-                                 "certificates_changed"};
+  constexpr std::array kNames = {
+      "key_added",        "key_removed",          "version_added",    "version_removed",
+      "version_replaced", "version_enabled",      "version_disabled", "primary_changed",
+      "policy_changed",   "certificates_changed", "version_retired",  "version_reinstated"};
   return kNames[static_cast<size_t>(kind)];
 }
 

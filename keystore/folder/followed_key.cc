@@ -13,7 +13,7 @@ namespace {
 // Whether a version that the load took for admitted has been revoked since.
 bool LacksAdmission(const KeyLoad& load, const std::optional<StoredKey>& serving) {
   return load.draft.key && std::ranges::any_of(load.draft.key->versions, [&](const auto& version) {
-           return version.enabled && IsAdmitted(version, load.seen.serving) &&
+           return version.runs_on_engines() && IsAdmitted(version, load.seen.serving) &&
                   !IsAdmitted(version, serving);
          });
 }
@@ -101,7 +101,7 @@ void FollowedKey::Revoke(const Revocations& revocations) {
   // Otherwise a bad sibling would turn a rotation into an outage.
   const auto serves = [&](uint32_t number) {
     const StoredVersion* version = serving_->FindVersion(number);
-    return version != nullptr && version->enabled;
+    return version != nullptr && version->runs_on_engines();
   };
   if (revocations.primary && serves(*revocations.primary) && !serves(serving_->primary)) {
     serving_->primary = *revocations.primary;

@@ -7,8 +7,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
+#include "base/sha256.h"
 #include "keystore/file_name.h"
 #include "keystore/folder/key_rules.h"
+#include "keystore/folder/unwrapper.h"
 #include "keystore/formats/certificates.h"
 #include "keystore/formats/policy_file.h"
 #include "keystore/jose.h"
@@ -19,7 +21,8 @@ namespace {
 
 // d counts because implicit rejection hashes it.
 bool IsSameKey(const StoredVersion& version, const KeyFile& file) {
-  return version.key->public_key() == file.key->public_key() && version.pss == file.pss &&
+  return !version.retired() && version.public_key() == file.key->public_key() &&
+         version.pss == file.pss &&
          version.key->ExposeSecretNumbers().d == file.key->ExposeSecretNumbers().d;
 }
 
@@ -28,10 +31,12 @@ void AddError(const SeenFile& file, const absl::Status& cause, Draft& draft) {
   draft.errors.push_back(FileFault(file.path, cause.message()));
 }
 
-void ReadPolicy(const SeenFile& file, Draft& draft) {
+void ReadPolicy(const SeenFile& file, const SeenKey& seen, Draft& draft) {
   draft.policy_file = file.path;
   draft.policy.reset();
-  const absl::StatusOr<SecretBytes> contents = file.watch.Read(file.source);
+  const absl::StatusOr<SecretBytes> contents =
+      seen.proposed_policy ? SecretBytes(seen.proposed_policy->begin(), seen.proposed_policy->end())
+                           : file.watch.Read(file.source);
   if (!contents.ok()) return AddError(file, contents.status(), draft);
   const absl::StatusOr<Policy> policy = ParsePolicyFile(AsText(*contents));
   draft.revocations = policy.ok() ? Revocations{policy->disabled, policy->primary}
@@ -48,6 +53,9 @@ absl::Status ReadPassphrase(Draft& draft) {
   file.watch.Changed(file.source);
   absl::StatusOr<SecretBytes> passphrase = file.watch.ReadEvenIfOpen(file.source);
   draft.interrupted |= absl::IsAborted(passphrase.status());
+  const bool is_wrapped = draft.policy->passphrase_is_wrapped;
+  const std::string_view field = is_wrapped ? "wrapped_passphrase_file" : "passphrase_file";
+  if (passphrase.ok() && is_wrapped) passphrase = Unwrapper::OfProcess().Unwrap(*passphrase);
   if (passphrase.ok()) passphrase = ParsePassphraseFile(*passphrase);
   if (passphrase.ok()) {
     draft.passphrase = *std::move(passphrase);
@@ -56,20 +64,26 @@ absl::Status ReadPassphrase(Draft& draft) {
   // The path is not shown, because the field may hold the passphrase itself, by mistake.
   if (absl::IsNotFound(passphrase.status())) {
     return FileFault(draft.policy_file,
-                     "its passphrase_file does not exist; give the path of a file that holds the "
-                     "passphrase, absolute or from this folder");
+                     absl::StrCat("its ", field,
+                                  " does not exist; give the path of a file that holds the "
+                                  "passphrase, absolute or from this folder"));
   }
   return FileFault(draft.policy_file,
-                   absl::StrCat("its passphrase_file: ", passphrase.status().message()));
+                   absl::StrCat("its ", field, ": ", passphrase.status().message()));
 }
 
 void AddVersion(const SeenFile& file, const KeyFile& parsed, StoredKey& key, Draft& draft) {
+  const PublicKey& public_key = parsed.public_half ? *parsed.public_half : parsed.key->public_key();
   StoredVersion version = {.version = file.version,
                            .key = parsed.key,
-                           .kid = KeyId(parsed.key->public_key()),
+                           .kid = KeyId(public_key),
                            .file = file.path,
                            .pss = parsed.pss,
                            .certificates = parsed.certificates};
+  if (key.policy.Retires(file.version)) {
+    version.key = nullptr;
+    version.retired_key = public_key;
+  }
   const absl::StatusOr<std::string_view> suspension =
       FitToPolicy(parsed.marks, key.policy, version);
   if (!suspension.ok()) return draft.errors.push_back(suspension.status());
@@ -104,7 +118,7 @@ void AddChains(const SeenKey& seen, StoredKey& key, Draft& draft) {
   }
   std::set<Bytes> used;
   for (StoredVersion& version : key.versions) {
-    version.certificates = ChainOf(version.key->public_key(), version.certificates, beside);
+    version.certificates = ChainOf(version.public_key(), version.certificates, beside);
     used.insert(version.certificates.begin(), version.certificates.end());
   }
   for (const auto& [file, found] : by_file) {
@@ -124,6 +138,12 @@ void AddChains(const SeenKey& seen, StoredKey& key, Draft& draft) {
 
 }  // namespace
 
+SeenKey See(const std::string& name, const KeyFiles& listed) {
+  KeyWatch watch;
+  watch.Look(listed.files, /*serving=*/false, /*round=*/1);
+  return {name, watch.Files(), listed.conflicts};
+}
+
 Draft KeyReader::Read(const SeenKey& seen, const std::stop_token& stop) {
   std::erase_if(parsed_, [&](const auto& entry) {
     return std::ranges::none_of(
@@ -131,14 +151,15 @@ Draft KeyReader::Read(const SeenKey& seen, const std::stop_token& stop) {
   });
   Draft draft = {.errors = seen.conflicts, .policy = Policy::Default(Purpose::kSign)};
   for (const SeenFile& file : seen.files) {
-    if (file.is_policy()) ReadPolicy(file, draft);
+    if (file.is_policy()) ReadPolicy(file, seen, draft);
   }
   if (!draft.policy) return draft;
   if (absl::Status status = ReadPassphrase(draft); !status.ok()) {
     draft.errors.push_back(status);
     return draft;
   }
-  const std::string passphrase = draft.passphrase ? draft.passphrase_file->watch.fingerprint() : "";
+  const std::string passphrase =
+      draft.passphrase ? std::string(AsText(Sha256(*draft.passphrase))) : "";
   if (std::exchange(passphrase_fingerprint_, passphrase) != passphrase) parsed_.clear();
 
   StoredKey key = {.name = seen.name, .policy = *draft.policy};
@@ -176,6 +197,11 @@ absl::StatusOr<KeyFile> KeyReader::ReadKey(const SeenFile& file, const SeenKey& 
         parsed_.emplace(file.watch.fingerprint(), ParseKeyFile(*contents, draft.passphrase)).first;
   }
   absl::StatusOr<KeyFile>& parsed = known->second;
+  if (!parsed.ok() && draft.policy->Retires(file.version)) {
+    const absl::StatusOr<SecretBytes> contents = file.watch.Read(file.source);
+    if (!contents.ok()) return contents.status();
+    if (std::optional<KeyFile> half = ParsePublicKeyFile(*contents)) return *std::move(half);
+  }
   const StoredVersion* old = seen.serving ? seen.serving->FindVersion(file.version) : nullptr;
   if (parsed.ok() && old != nullptr && IsSameKey(*old, *parsed)) parsed->key = old->key;
   return parsed;

@@ -22,8 +22,12 @@ struct SeenKey {
   std::string name;
   std::vector<SeenFile> files;
   std::vector<absl::Status> conflicts;
-  std::optional<StoredKey> serving;  // A version that it has already keeps its pointer.
+  std::optional<StoredKey> serving;            // A version that it has already keeps its pointer.
+  std::optional<std::string> proposed_policy;  // In place of what the policy's file holds.
 };
+
+// One look, for a program that does not follow the folder.
+SeenKey See(const std::string& name, const KeyFiles& listed);
 
 // What those files say. Each error and warning names a file.
 struct Draft {

@@ -26,8 +26,7 @@ absl::Status CheckUsable(const StoredVersion& version, const Policy& policy) {
     return FileFault(version.file, absl::StrCat("an RSA-PSS key bound to ", HashName(*hash),
                                                 "; list that in its policy's hashes"));
   }
-  if (hash &&
-      version.pss->min_salt_length > MaxPssSaltSize(*hash, version.key->public_key().bits())) {
+  if (hash && version.pss->min_salt_length > MaxPssSaltSize(*hash, version.public_key().bits())) {
     return FileFault(
         version.file,
         "an RSA-PSS key whose least salt does not fit its modulus; generate a new key");
@@ -73,6 +72,9 @@ absl::Status ChoosePrimary(const std::filesystem::path& policy_file, StoredKey& 
     return FileFault(policy_file,
                      absl::StrCat("the primary is version ", key.primary, ", but there is no ",
                                   KeyFileName(key.name, key.primary), "; add it, or name another"));
+  }
+  if (key.FindVersion(key.primary)->retired() && key.versions.size() == 1) {
+    return FileFault(policy_file, "its only version is retired; add and promote another first");
   }
   if (key.policy.primary || key.versions.size() == 1) return absl::OkStatus();
   return FileFault(policy_file,

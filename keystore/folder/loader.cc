@@ -70,7 +70,7 @@ void Loader::AdmitNewVersions(std::span<const std::shared_ptr<KeyLoad>> batch) c
   for (const std::shared_ptr<KeyLoad>& load : batch) {
     if (!load->draft.key) continue;
     for (const StoredVersion& version : load->draft.key->versions) {
-      if (!version.enabled || IsAdmitted(version, load->seen.serving)) continue;
+      if (!version.runs_on_engines() || IsAdmitted(version, load->seen.serving)) continue;
       versions.push_back(version);
       owners.push_back(load.get());
     }

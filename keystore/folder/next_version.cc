@@ -16,12 +16,6 @@
 namespace stampede {
 namespace {
 
-SeenKey See(const std::string& name, const KeyFiles& listed) {
-  KeyWatch watch;
-  watch.Look(listed.files, /*serving=*/false, /*round=*/1);
-  return {name, watch.Files(), listed.conflicts};
-}
-
 // Sets `primary` and `new_policy`. A key may have a policy and no version: one not yet generated,
 // or revoked whole.
 absl::Status KeepPrimary(const std::optional<StoredKey>& key, NextVersion& next) {
@@ -48,15 +42,6 @@ absl::Status KeepPrimary(const std::optional<StoredKey>& key, NextVersion& next)
   if (!policy.ok()) return FileFault(next.policy_file, policy.status().message());
   next.new_policy = *policy;
   return absl::OkStatus();
-}
-
-bool IsShared(const std::filesystem::path& policy_file, const FolderScan& scan) {
-  return std::ranges::any_of(scan.keys, [&](const auto& key) {
-    return std::ranges::any_of(key.second.files, [&](const ListedFile& file) {
-      std::error_code ignored;
-      return file.path != policy_file && equivalent(file.path, policy_file, ignored);
-    });
-  });
 }
 
 }  // namespace
@@ -88,6 +73,7 @@ absl::StatusOr<NextVersion> PlanNextVersion(const std::filesystem::path& folder,
     next.policy.states_purpose = true;
   }
   uint32_t last = next.policy.disabled.empty() ? 0 : next.policy.disabled.back();
+  if (!next.policy.retired.empty()) last = std::max(last, next.policy.retired.back());
   for (const ListedFile& file : listed.files) last = std::max(last, file.version);
   if (last == std::numeric_limits<uint32_t>::max()) {
     return FileFault(folder,
@@ -114,7 +100,7 @@ absl::Status CheckOnePurpose(const std::filesystem::path& folder, const PublicKe
     if (!policy || policy->purpose == purpose) continue;
     const StoredKey other = KeyReader().Read(See(name, listed)).key.value_or(StoredKey());
     for (const StoredVersion& version : other.versions) {
-      if (!std::ranges::equal(version.key->public_key().modulus(), key.modulus())) continue;
+      if (!std::ranges::equal(version.public_key().modulus(), key.modulus())) continue;
       return FileFault(version.file, absl::StrCat("it has the same modulus and the purpose ",
                                                   PurposeName(policy->purpose),
                                                   "; give each purpose its own key"));

@@ -10,7 +10,7 @@ namespace stampede {
 namespace {
 
 std::string_view ModulusOf(const StoredVersion& version) {
-  return AsText(version.key->public_key().modulus());
+  return AsText(version.public_key().modulus());
 }
 
 absl::Status Conflict(const StoredVersion& version, Purpose purpose, const std::string& first_file,

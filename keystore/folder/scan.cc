@@ -80,6 +80,8 @@ void AddFiles(const Listing& listing, const fs::path& source, std::vector<std::s
       scan.faults.push_back(FileFault(path, name.status().message()));
     } else if (name->kind == FileKind::kUnknown) {
       scan.ignored.push_back(path);
+    } else if (name->kind == FileKind::kHidden) {
+      continue;
     } else if (name->kind == FileKind::kCertificates) {
       certificates.push_back(
           {name->key_name, {path, source / file_name, 0, /*is_certificates=*/true}});
@@ -116,6 +118,15 @@ std::vector<Listing> ListFolders(std::span<const fs::path> folders) {
     listings.push_back(std::move(listing));
   }
   return listings;
+}
+
+bool IsShared(const fs::path& path, const FolderScan& scan) {
+  return std::ranges::any_of(scan.keys, [&](const auto& key) {
+    return std::ranges::any_of(key.second.files, [&](const ListedFile& file) {
+      std::error_code ignored;
+      return file.path != path && equivalent(file.path, path, ignored);
+    });
+  });
 }
 
 FolderScan ScanListings(std::span<const Listing> listings) {

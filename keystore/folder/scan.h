@@ -54,4 +54,7 @@ struct FolderScan {
 // Sorts the entries by their names alone, and opens none of them.
 FolderScan ScanListings(std::span<const Listing> listings);
 
+// Whether another of the scan's files is the same file, as by a link.
+bool IsShared(const std::filesystem::path& path, const FolderScan& scan);
+
 }  // namespace stampede

@@ -31,6 +31,7 @@
 #include "keystore/formats/spelling.h"
 #include "keystore/formats/unlocker.h"
 #include "rsa/evp_key.h"
+#include "rsa/public_key_encoding.h"
 
 namespace stampede {
 namespace {
@@ -47,7 +48,8 @@ struct Lookalike {
 constexpr std::string_view kCertificate =
     "a certificate, with no private key; use the private key's file, and beside it name this one "
     "NAME.crt";
-constexpr std::string_view kPublicKey = "a public key; use the private key's file";
+constexpr std::string_view kPublicKey =
+    "a public key; use the private key's file, unless the policy retires this version";
 constexpr std::array<Lookalike, 9> kLookalikes = {{
     {"PuTTY-User-Key-File",
      "a PuTTY key; convert it with: puttygen FILE -O private-openssh -o NEW"},
@@ -264,6 +266,24 @@ absl::StatusOr<KeyFile> Read(ByteView contents, std::optional<ByteView> passphra
 
 absl::StatusOr<KeyFile> ParseKeyFile(ByteView contents, std::optional<ByteView> passphrase) {
   return Read(contents, passphrase, /*importing=*/false);
+}
+
+std::optional<KeyFile> ParsePublicKeyFile(ByteView contents) {
+  const SecretBytes bare = Unwrap(contents);
+  const std::string_view text = AsText(bare);
+  Bytes der;
+  if (const size_t start = text.find("-----BEGIN PUBLIC KEY"); start != std::string_view::npos) {
+    const SecretBytes tidy = TidyPem(text.substr(start));
+    der = ToDer(
+        i2d_PUBKEY,
+        EvpKey(PEM_read_bio_PUBKEY(NewReadingBio(tidy).get(), nullptr, nullptr, nullptr)).get());
+  }
+  KeyFile file = {.certificates = FindCertificates(bare)};
+  absl::StatusOr<PublicKey> key =
+      FromSubjectPublicKeyInfo(der.empty() ? ByteView(bare) : ByteView(der), &file.pss);
+  if (!key.ok()) return std::nullopt;
+  file.public_half = *std::move(key);
+  return file;
 }
 
 absl::StatusOr<KeyFile> ImportKeyFile(ByteView contents, std::optional<ByteView> passphrase) {

@@ -19,15 +19,19 @@ struct KeyFile {
   std::shared_ptr<const PrivateKey> key;
   std::optional<PssRestrictions> pss;  // Set if it has the PSS OID.
   KeyMarks marks;
-  std::vector<Bytes> certificates;  // Whichever it holds, in DER.
+  std::vector<Bytes> certificates;       // Whichever it holds, in DER.
+  std::optional<PublicKey> public_half;  // In place of `key`.
 };
 
 // The one private key in a file's contents, however spelled: PKCS#1 or PKCS#8, as DER or as PEM,
 // which may have certificates and text around it; PKCS#12; or a JWK.
 absl::StatusOr<KeyFile> ParseKeyFile(ByteView contents, std::optional<ByteView> passphrase = {});
 
-// The same, or the key in another program's container: OpenSSH's, a Google service account's or
-// .NET's XML.
+// A SubjectPublicKeyInfo, as PEM or DER, with any certificates. Nothing if it holds none.
+std::optional<KeyFile> ParsePublicKeyFile(ByteView contents);
+
+// As ParseKeyFile, or the key in another program's container: OpenSSH's, a Google service account's
+// or .NET's XML.
 absl::StatusOr<KeyFile> ImportKeyFile(ByteView contents, std::optional<ByteView> passphrase = {});
 
 // PKCS#8 as PEM, between the lines of its marks and its chain of certificates. Encrypted if there

@@ -1,10 +1,12 @@
 #include "keystore/formats/policy_edit.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "absl/status/status.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/file.h"
 #include "base/yaml.h"
 #include "keystore/formats/policy_file.h"
@@ -35,11 +37,11 @@ class EncodedText {
     return outline;
   }
 
-  // The file with `ascii` at the outline's `position`.
-  std::string With(size_t position, std::string_view ascii) const {
+  // The file with `ascii` at the outline's `position`, in place of so many characters.
+  std::string With(size_t position, std::string_view ascii, size_t replaced = 0) const {
     std::string encoded(ascii.size() * width_, '\0');
     for (size_t i = 0; i < ascii.size(); ++i) encoded[i * width_ + low_byte_] = ascii[i];
-    return std::string(file_).insert(start_ + position * width_, encoded);
+    return std::string(file_).replace(start_ + position * width_, replaced * width_, encoded);
   }
 
  private:
@@ -54,7 +56,8 @@ std::string_view FromLine(std::string_view text, int line) {
 }
 
 // Edits the text, since yaml-cpp would drop the comments. `root` is its mapping, which has a field.
-std::string Insert(const EncodedText& file, const YamlNode& root, uint32_t primary) {
+std::string Insert(const EncodedText& file, const YamlNode& root, std::string_view name,
+                   std::string_view value) {
   const std::string outline = file.Outline();
   const std::string_view rest = FromLine(outline, (root.in_braces ? root : root.children[0]).line);
   // The position after the first character of `mark`, or else the file's end.
@@ -63,14 +66,47 @@ std::string Insert(const EncodedText& file, const YamlNode& root, uint32_t prima
     return found == std::string::npos ? outline.size() : found + 1;
   };
   // Quoted, so that JSON stays JSON.
-  if (root.in_braces) return file.With(after("{"), absl::StrCat("\"primary\": ", primary, ", "));
+  if (root.in_braces) return file.With(after("{"), absl::StrCat("\"", name, "\": ", value, ", "));
 
   const std::string_view indent = rest.substr(0, rest.find_first_not_of(' '));
-  const std::string line = absl::StrCat(indent, "primary: ", primary);
+  const std::string line = absl::StrCat(indent, name, ": ", value);
   const std::string newline = absl::StrContains(outline, "\r\n") ? "\r\n" : "\n";
   const size_t end = after("\n...");  // A document may end with this marker.
   const bool at_line_start = outline.substr(0, end).ends_with('\n');
   return file.With(end, at_line_start ? line + newline : newline + line);
+}
+
+// The length of a value of versions that follows its colon: a number, a list in brackets, or one in
+// lines.
+size_t ValueSize(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  size_t end = 0;
+  for (size_t next = 0; (next = text.find_first_not_of(kSpace, next)) != std::string_view::npos;) {
+    if (text[next] == '#') {
+      next = text.find('\n', next);
+    } else if (end == 0 && text[next] == '[') {
+      return text.find(']', next) + 1;
+    } else if (text.substr(next).starts_with("- ")) {
+      next = end = std::min(
+          text.size(), text.find_first_of(" \t\r\n", text.find_first_not_of(kSpace, next + 1)));
+    } else {
+      return end > 0 ? end : std::min(text.size(), text.find_first_of(" \t\r\n,}", next));
+    }
+  }
+  return end;
+}
+
+std::string WithField(const std::string& contents, std::string_view name, std::string_view value) {
+  const absl::StatusOr<YamlNode> root = ParseYaml(contents);
+  if (!root.ok()) return contents;
+  const EncodedText file(contents);
+  const YamlNode* field = root->Find(name);
+  if (field == nullptr) return Insert(file, *root, name, value);
+  const std::string outline = file.Outline();
+  const size_t line = outline.size() - FromLine(outline, field->line).size();
+  const size_t start = outline.find(':', outline.find(name, line)) + 1;
+  return file.With(start, absl::StrCat(" ", value),
+                   ValueSize(std::string_view(outline).substr(start)));
 }
 
 }  // namespace
@@ -79,13 +115,26 @@ absl::StatusOr<std::string> WithPrimary(std::string_view contents, uint32_t prim
   absl::StatusOr<Policy> wanted = ParsePolicyFile(contents);
   if (!wanted.ok()) return wanted.status();
   wanted->primary = primary;
-  std::string edited = Insert(EncodedText(contents), *ParseYaml(contents), primary);
-  if (ParsePolicyFile(edited) != wanted) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("cannot add `primary: ", primary,
-                     "` to it without changing another field; add that by hand"));
-  }
-  return edited;
+  return WithVersions(contents, *wanted);
+}
+
+absl::StatusOr<std::string> WithVersions(std::string_view contents, const Policy& wanted) {
+  const absl::StatusOr<Policy> before = ParsePolicyFile(contents);
+  if (!before.ok()) return before.status();
+  std::string edited(contents), lines;
+  const auto set = [&](std::string_view name, const std::string& value) {
+    edited = WithField(edited, name, value);
+    absl::StrAppend(&lines, lines.empty() ? "`" : " and `", name, ": ", value, "`");
+  };
+  const auto list = [](const auto& all) {
+    return absl::StrCat("[", absl::StrJoin(all, ", "), "]");
+  };
+  if (wanted.primary != before->primary) set("primary", absl::StrCat(wanted.primary.value_or(0)));
+  if (wanted.disabled != before->disabled) set("disabled", list(wanted.disabled));
+  if (wanted.retired != before->retired) set("retired", list(wanted.retired));
+  if (ParsePolicyFile(edited) == absl::StatusOr<Policy>(wanted)) return edited;
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot set ", lines, " in it without changing another field; do that by hand"));
 }
 
 }  // namespace stampede

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/status_matchers.h"
+#include "keystore/formats/policy_file.h"
 
 namespace stampede {
 namespace {
@@ -54,6 +55,22 @@ TEST(PolicyEditTest, ReadsUtf16ByItsUnitsInEitherOrder) {
     for (size_t i = 0; i < text->size(); i += 2) std::swap((*text)[i], (*text)[i + 1]);
   }
   EXPECT_EQ(WithPrimary(before, 3).value_or("refused"), after);
+}
+
+TEST(PolicyEditTest, ReplacesAValueHoweverItIsWritten) {
+  for (const auto& [before, after] : std::initializer_list<std::pair<std::string, std::string>>{
+           {"disabled: 1 # Leaked.\n", "disabled: [1, 2] # Leaked.\n"},
+           {"disabled: [\n  1\n]\njwks: true", "disabled: [1, 2]\njwks: true"},
+           {"disabled:\r\n  - 1\r\n  - 3 # Old.\r\njwks: true\r\n",
+            "disabled: [1, 2] # Old.\r\njwks: true\r\n"},
+           {"# disabled: 9\ndisabled: []\n", "# disabled: 9\ndisabled: [1, 2]\n"},
+           {R"({"jwks":true,"disabled":"1"})", R"({"jwks":true,"disabled": [1, 2]})"},
+           {Utf16("disabled: [1]\r\n"), Utf16("disabled: [1, 2]\r\n")},
+       }) {
+    Policy wanted = ParsePolicyFile(before).value();
+    wanted.disabled = {1, 2};
+    EXPECT_EQ(WithVersions(before, wanted).value_or("refused"), after);
+  }
 }
 
 TEST(PolicyEditTest, ARefusalGivesItsCause) {

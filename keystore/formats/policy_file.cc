@@ -126,6 +126,14 @@ absl::Status ReadPrimary(const YamlNode& field, Policy& policy) {
   return status;
 }
 
+absl::Status ReadRetired(const YamlNode& field, Policy& policy) {
+  if (policy.purpose != Purpose::kSign) return DoesNotApply(field, policy);
+  absl::Status status = ReadVersions(field, policy.retired);
+  if (!status.ok() || !policy.primary || !policy.Retires(*policy.primary)) return status;
+  return field.Fault(absl::StrCat("version ", *policy.primary,
+                                  " is the primary; promote another before you retire it"));
+}
+
 absl::Status ReadJwks(const YamlNode& field, Policy& policy) {
   if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
   if (!absl::SimpleAtob(field.text, &policy.jwks)) {
@@ -135,13 +143,28 @@ absl::Status ReadJwks(const YamlNode& field, Policy& policy) {
   return absl::OkStatus();
 }
 
+absl::Status ReadAudit(const YamlNode& field, Policy& policy) {
+  if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
+  policy.audits_each = absl::EqualsIgnoreCase(field.text, "each");
+  if (policy.audits_each || absl::EqualsIgnoreCase(field.text, "counts")) return absl::OkStatus();
+  return field.Fault(
+      absl::StrCat(field.Quoted(), " is not a way to audit; choose from [each, counts]"));
+}
+
 absl::Status ReadPassphraseFile(const YamlNode& field, Policy& policy) {
   if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
   if (field.text.empty() || field.text.size() > PATH_MAX || absl::StrContains(field.text, '\0')) {
-    return field.Fault("passphrase_file takes the path of a file");
+    return field.Fault(absl::StrCat(field.name, " takes the path of a file"));
   }
   policy.passphrase_file = field.text;
   return absl::OkStatus();
+}
+
+absl::Status ReadWrappedPassphraseFile(const YamlNode& field, Policy& policy) {
+  if (!policy.passphrase_file.empty())
+    return field.Fault("passphrase_file is set too; keep only one of them");
+  policy.passphrase_is_wrapped = true;
+  return ReadPassphraseFile(field, policy);
 }
 
 struct FieldReader {
@@ -149,15 +172,18 @@ struct FieldReader {
   absl::Status (*read)(const YamlNode&, Policy&);
 };
 // They run in this order, so each may rely on those before it.
-constexpr std::array<FieldReader, 8> kReaders = {{
+constexpr std::array<FieldReader, 11> kReaders = {{
     {"purpose", ReadPurpose},
     {"alg", ReadAlg},
     {"paddings", ReadPaddings},
     {"hashes", ReadHashes},
     {"primary", ReadPrimary},
     {"disabled", ReadDisabled},
+    {"retired", ReadRetired},
     {"jwks", ReadJwks},
+    {"audit", ReadAudit},
     {"passphrase_file", ReadPassphraseFile},
+    {"wrapped_passphrase_file", ReadWrappedPassphraseFile},
 }};
 
 absl::StatusOr<Policy> ReadPolicy(std::string_view contents) {
@@ -195,7 +221,8 @@ Revocations ParseRevocations(std::string_view contents) {
   for (const YamlNode& field : root.children) {
     if (field.name == "primary") revocations.primary = ParseVersion(field.text);
     if (field.name != "disabled") continue;
-    for (const YamlNode& item : field.Scalars().value_or(field.children)) {
+    const std::span<const YamlNode> items = field.Scalars().value_or(field.children);
+    for (const YamlNode& item : items) {
       if (const auto version = ParseVersion(item.text)) revocations.disabled.push_back(*version);
     }
   }

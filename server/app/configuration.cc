@@ -30,11 +30,12 @@ void Keep(absl::StatusOr<std::unique_ptr<T>> opened, std::unique_ptr<T>& place,
 std::string Describe(const Policy& policy) {
   const auto padding = [](std::string* out, Padding value) { out->append(PaddingName(value)); };
   const auto hash = [](std::string* out, Hash value) { out->append(HashName(value)); };
-  return absl::StrCat("purpose: ", PurposeName(policy.purpose), ", paddings: [",
-                      absl::StrJoin(policy.paddings, ", ", padding), "], hashes: [",
-                      absl::StrJoin(policy.hashes, ", ", hash), "], disabled: [",
-                      absl::StrJoin(policy.disabled, ", "),
-                      "], jwks: ", policy.jwks ? "true" : "false");
+  return absl::StrCat(
+      "purpose: ", PurposeName(policy.purpose), ", paddings: [",
+      absl::StrJoin(policy.paddings, ", ", padding), "], hashes: [",
+      absl::StrJoin(policy.hashes, ", ", hash), policy.retired.empty() ? "" : "], retired: [",
+      absl::StrJoin(policy.retired, ", "), "], disabled: [", absl::StrJoin(policy.disabled, ", "),
+      "], jwks: ", policy.jwks ? "true" : "false", policy.audits_each ? ", audit: each" : "");
 }
 
 void LogWarnings(const KeyReload& reload) {
@@ -93,8 +94,14 @@ void Configuration::ReloadAccessAndTls(bool at_once) {
     if (!reloaded.ok()) ReportRefusal(source, reloaded.status());
     return reloaded.value_or(false);
   };
-  if (access_ != nullptr && changed(Source::kAccess, access_->Reload(at_once))) {
-    ReportAccess("changed");
+  if (access_ != nullptr) {
+    if (changed(Source::kAccess, access_->Reload(at_once))) ReportAccess("changed");
+    for (const RightsChange& change : access_->TakeChanges()) {
+      audit_.RecordChange({.subject = "access",
+                           .action = change.gained ? "granted" : "revoked",
+                           .identity = change.identity,
+                           .detail = change.rights});
+    }
   }
   if (tls_ != nullptr && changed(Source::kTls, tls_->Reload(absl::Now(), at_once)))
     ReportTls("changed");

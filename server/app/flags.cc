@@ -19,6 +19,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/time/time.h"
 #include "base/quoted.h"
+#include "keystore/folder/unwrapper.h"
 #include "proto/version.h"
 
 namespace stampede {
@@ -90,6 +91,15 @@ void AddSecurity(CLI::App& app, ConfigurationFiles& files) {
   CLI::Option* access =
       AddFile(app, "--access", files.access,
               "Rules that say who may use which key; without them, this user and root may");
+  const auto configure = [](const std::string& command) {
+    if (Unwrapper::OfProcess().Configure(command)) return;
+    throw CLI::ValidationError("--unwrap-command",
+                               "expected a program and its arguments, with paired quotation marks");
+  };
+  app.add_option_function<std::string>(
+         "--unwrap-command", configure,
+         "Turns a wrapped passphrase on its input into the passphrase")
+      ->type_name("COMMAND");
   certificate->needs(key);
   key->needs(certificate);
   // A handshake does not demand a certificate, so only the rules would keep anyone out.

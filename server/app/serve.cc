@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "base/ticker.h"
+#include "server/app/advice.h"
 #include "server/app/audit_output.h"
 #include "server/app/log.h"
 #include "server/app/process.h"
@@ -95,6 +96,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   Configuration configuration(options.files, engines, supervisor, audit);
   Dispatcher dispatcher(engines, options.dispatch, supervisor, clock);
   Permits permits(dispatcher), public_permits(dispatcher, kPublicLimits);
+  Quotas quotas;
   BackgroundPool background(std::max(1, options.grpc.threads / 2));
 
   // Probes are answered while the keys load.
@@ -125,7 +127,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   std::list<Gate> gates;
   const auto signer_for = [&](Protocol protocol, const Address& address) {
     return Signer({gates.emplace_back(configuration.access(), audit, OnlyUser(options, address)),
-                   permits, configuration.keys().published(), dispatcher, supervisor, audit,
+                   permits, configuration.keys().published(), dispatcher, supervisor, audit, quotas,
                    public_permits, background, protocol});
   };
   absl::StatusOr<std::unique_ptr<vault::HttpPort>> vault = nullptr;
@@ -204,9 +206,17 @@ absl::Status Serve(const ServeOptions& options, const EngineSet& engines) {
 absl::Status Check(const ConfigurationFiles& files, const EngineSet& engines) {
   Metrics metrics(engines);
   AuditLog audit([](std::string_view /*line*/) {}, {});
-  absl::Status status = Configuration(files, engines, metrics, audit).Load();
-  if (status.ok()) std::cout << "The flags and the files are valid\n";
-  return status;
+  Configuration configuration(files, engines, metrics, audit);
+  if (absl::Status status = configuration.Load(); !status.ok()) return status;
+  for (const std::string& finding : FindWritableKeys(files.key_folders)) LOG(WARNING) << finding;
+  if (const AccessControl* access = configuration.access()) {
+    for (const std::string& finding :
+         FindIdleRules(access->rules(), configuration.keys().current()->snapshot())) {
+      LOG(WARNING) << finding;
+    }
+  }
+  std::cout << "The flags and the files are valid\n";
+  return absl::OkStatus();
 }
 
 }  // namespace stampede

@@ -10,8 +10,10 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/any_invocable.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "base/sha256.h"
 #include "server/audit/key_tally.h"
 #include "server/audit/usage_counter.h"
 
@@ -21,6 +23,7 @@ namespace stampede {
 struct AuditChange {
   std::string_view subject;  // "key", "policy", "access" or "tls".
   std::string_view action;   // Such as "loaded", "added", "changed", "removed" or "refused".
+  std::string_view identity;
   std::string_view key;
   std::optional<uint32_t> version;
   std::string_view kid;
@@ -38,12 +41,42 @@ struct AuditDenial {
   std::string_view detail;
 };
 
-// Writes one numbered JSON object a line. Any text may be passed: it is escaped and cut short.
-// Never pass a key's numbers, a plaintext, a digest or a token. Owns no thread. Thread-safe.
+// A line for each of one call's operations. They are made here, so that the log's lock is held only
+// to chain them. Thread-compatible.
+class Receipts {
+ public:
+  struct Call {
+    std::string_view request_id, identity, peer, operation;
+  };
+  // None of its text is a caller's own.
+  struct Item {
+    std::string_view key;
+    uint32_t version = 0;  // 0, with no `kid`, if the key had none to give.
+    std::string_view kid;
+    std::string_view padding, hash;  // Empty for no digest, but the SHA-256 of a block.
+    ByteView digest;
+    std::string_view outcome;
+  };
+
+  explicit Receipts(const Call& call);
+
+  void Add(const Item& item);
+
+ private:
+  friend class AuditLog;
+
+  std::string shared_;  // The fields that every line starts with.
+  std::string own_;     // The rest of each, and its newline.
+};
+
+// Writes one JSON object a line, with its number and the SHA-256 of the line before. Any text may
+// be passed: it is escaped and cut short. Never pass a key's numbers, a plaintext or a token. Owns
+// no thread. Thread-safe.
 class AuditLog {
  public:
-  // Takes one line, without its newline, and must not block. Calls do not overlap.
-  using Sink = std::function<void(std::string_view line)>;
+  // Takes whole lines, without the last newline, and must not block. Calls do not overlap.
+  using Sink = std::function<void(std::string_view lines)>;
+  using Written = absl::AnyInvocable<void(bool written) &&>;
 
   static constexpr absl::Duration kTickInterval = absl::Milliseconds(250);
   // Of the counts. With a late tick it is still within ten seconds.
@@ -54,6 +87,8 @@ class AuditLog {
     // Callers with and without an identity each get this many, so strangers cannot hide the rest.
     int denials_per_second = 10;
     std::function<absl::Time()> now = absl::Now;
+    // Calls back once all that the sink has taken so far has left the process, or will not soon.
+    std::function<void(Written)> after_written = [](Written done) { std::move(done)(true); };
   };
 
   AuditLog(Sink sink, Options options);
@@ -67,6 +102,9 @@ class AuditLog {
 
   // Once for a call. Past the rate limit, or while the log is blocked, it is only counted.
   void RecordDenial(const AuditDenial& denial);
+
+  // Calls `done` once, on any thread. Lines that were not written in time may be yet.
+  void Record(const Receipts& receipts, Written done);
 
   // Once for a call. A key may repeat. `operation` is "sign", "decrypt" or "blind_sign". Writes
   // nothing, and seldom waits for another thread.
@@ -100,7 +138,11 @@ class AuditLog {
   void WriteSuppressed(absl::Time now);
   void WriteCounts(const UsageCounter::Rows& rows, absl::Time now);
   void EndInterval(absl::Time now);
-  void Write(Line& line);
+  void Write(const Line& line);
+  std::string Head(absl::Time time) const;
+  // Adds a line to `out`, with `sink_mutex_` held.
+  void Chain(std::string_view head, std::string_view fields, std::string_view rest,
+             std::string& out);
 
   const Options options_;
   std::atomic<bool> blocked_ = false;
@@ -109,6 +151,7 @@ class AuditLog {
   std::mutex sink_mutex_;
   const Sink sink_;
   uint64_t lines_ = 0;
+  Sha256Digest last_hash_ = {};
 
   std::mutex denials_mutex_;
   std::array<DenialBudget, 2> budgets_;  // Without an identity, and with one.

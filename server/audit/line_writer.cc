@@ -12,6 +12,7 @@
 #include <mutex>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 
@@ -51,6 +52,23 @@ struct LineWriter::State {
     std::string text;
     Time queued;
   };
+  struct Waiter {
+    uint64_t lines;  // How many must have been written.
+    Time since;
+    absl::AnyInvocable<void(bool) &&> done;
+  };
+
+  // Calls back the first waiters while they are `due`, each without the lock.
+  template <class Due>
+  void Answer(std::unique_lock<std::mutex>& lock, bool outcome, Due due) {
+    while (!waiters.empty() && due(waiters.front())) {
+      Waiter waiter = std::move(waiters.front());
+      waiters.pop_front();
+      lock.unlock();
+      std::move(waiter.done)(outcome);
+      lock.lock();
+    }
+  }
 
   void Run() {
     std::unique_lock lock(mutex);
@@ -65,6 +83,8 @@ struct LineWriter::State {
       done = 0;
       backlog.bytes -= line.size();
       lines.pop_front();
+      ++written;
+      Answer(lock, true, [this](const Waiter& waiter) { return waiter.lines <= written; });
       if (!lines.empty()) continue;
       backlog.full = false;
       changed.notify_all();
@@ -77,6 +97,8 @@ struct LineWriter::State {
   std::mutex mutex;
   std::condition_variable changed;
   std::deque<Line> lines;  // The first stays until it has been written.
+  uint64_t written = 0;
+  std::deque<Waiter> waiters;
   Backlog backlog;
   bool closed = false;
 };
@@ -94,10 +116,28 @@ LineWriter::~LineWriter() {
 }
 
 void LineWriter::Write(std::string_view line) {
+  std::string text = absl::StrCat(line, "\n");
   const std::lock_guard lock(state_->mutex);
-  state_->lines.push_back({absl::StrCat(line, "\n"), Clock().Now()});
+  state_->lines.push_back({std::move(text), Clock().Now()});
   state_->backlog.bytes += line.size() + 1;
   state_->changed.notify_all();
+}
+
+void LineWriter::AfterWritten(absl::AnyInvocable<void(bool) &&> done) {
+  State& state = *state_;
+  std::unique_lock lock(state.mutex);
+  if (!state.lines.empty()) {
+    return state.waiters.push_back(
+        {state.written + state.lines.size(), Clock().Now(), std::move(done)});
+  }
+  lock.unlock();
+  std::move(done)(true);
+}
+
+void LineWriter::GiveUpAfter(Duration patience) {
+  const Time latest = Clock().Now() - patience;
+  std::unique_lock lock(state_->mutex);
+  state_->Answer(lock, false, [&](const State::Waiter& waiter) { return waiter.since <= latest; });
 }
 
 bool LineWriter::Flush() {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string_view>
 
+#include "absl/functional/any_invocable.h"
 #include "base/clock.h"
 
 namespace stampede {
@@ -32,6 +33,10 @@ class LineWriter {
 
   // `line` has no newline at its end. Never waits for the descriptor.
   void Write(std::string_view line);
+  // Calls done(true) once all the lines so far have been written: now, or on the writer's thread.
+  void AfterWritten(absl::AnyInvocable<void(bool) &&> done);
+  // Calls done(false) instead, for those that have waited so long.
+  void GiveUpAfter(Duration patience);
   // Waits until every line has been written. False if the timeout came first, or the reader took no
   // line for a second.
   bool Flush();

@@ -1,5 +1,6 @@
 #include "server/auth/access_control.h"
 
+#include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
@@ -22,22 +23,30 @@ std::string HexSha256(ByteView contents) {
   return absl::BytesToHexString(AsText(Digest(Hash::kSha256, contents, buffer)));
 }
 
+std::vector<Rule> Unexpired(std::vector<Rule> rules, absl::Time now) {
+  std::erase_if(rules, [&](const Rule& rule) { return rule.expiry <= now; });
+  return rules;
+}
+
 }  // namespace
 
-// What one reading of the file gave.
+// What one reading of the file gave, less the rules that had expired at some time.
 struct AccessControl::Generation {
-  Generation(std::span<const Rule> rules, std::string_view file_hash)
-      : authenticator(rules),
-        description(absl::StrCat(rules.size(), rules.size() == 1 ? " rule" : " rules",
-                                 "; the file's SHA-256 is ", file_hash)) {}
+  Generation(std::vector<Rule> all, std::string hash, absl::Time now)
+      : rules(Unexpired(std::move(all), now)), file_hash(std::move(hash)), authenticator(rules) {
+    for (const Rule& rule : rules) first_expiry = std::min(first_expiry, rule.expiry);
+  }
 
+  const std::vector<Rule> rules;
+  const std::string file_hash;
   const Authenticator authenticator;
-  const std::string description;
+  absl::Time first_expiry = absl::InfiniteFuture();
 };
 
 absl::StatusOr<std::unique_ptr<AccessControl>> AccessControl::Open(Options options) {
   std::unique_ptr<AccessControl> access(new AccessControl(std::move(options)));
   if (const absl::StatusOr<bool> read = access->Reload(); !read.ok()) return read.status();
+  access->reported_ = access->current_.Get();
   return access;
 }
 
@@ -62,20 +71,27 @@ absl::StatusOr<std::shared_ptr<const Grants>> AccessControl::Authenticate(
 }
 
 AccessControl::Reading AccessControl::Read(const FileWatch& watch,
-                                           const std::filesystem::path& file) {
+                                           const std::filesystem::path& file, absl::Time now) {
   const absl::StatusOr<SecretBytes> contents = watch.Read(file);
   if (!contents.ok()) return contents.status();
   const absl::StatusOr<std::vector<Rule>> rules = ParseAccessFile(AsText(*contents));
   if (!rules.ok()) return rules.status();
-  return std::make_shared<const Generation>(*rules, HexSha256(*contents));
+  return std::make_shared<const Generation>(*rules, HexSha256(*contents), now);
 }
 
-absl::StatusOr<bool> AccessControl::Reload(bool at_once) {
-  if (watch_.Changed(options_.file)) {
-    next_ = std::async(std::launch::async, Read, watch_, options_.file);
-    if (!at_once) return false;
+absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
+  // First, so that a file which is refused, or never settles, keeps no rule alive.
+  const std::shared_ptr<const Generation> last = current_.Get();
+  const bool expires = last != nullptr && last->first_expiry <= now;
+  if (expires) {
+    current_.Set(std::make_shared<const Generation>(last->rules, last->file_hash, now));
+    ++version_;
   }
-  if (!next_.valid()) return false;
+  if (watch_.Changed(options_.file)) {
+    next_ = std::async(std::launch::async, Read, watch_, options_.file, now);
+    if (!at_once) return expires;
+  }
+  if (!next_.valid()) return expires;
   const Reading next = next_.get();
   if (absl::IsAborted(next.status())) watch_ = FileWatch(kMaxAccessFileSize);  // Look again.
   if (!next.ok()) {
@@ -87,6 +103,18 @@ absl::StatusOr<bool> AccessControl::Reload(bool at_once) {
   return true;
 }
 
-std::string AccessControl::Describe() const { return current_.Get()->description; }
+std::vector<RightsChange> AccessControl::TakeChanges() {
+  const std::shared_ptr<const Generation> before = std::exchange(reported_, current_.Get());
+  return before == reported_ ? std::vector<RightsChange>()
+                             : CompareRules(before->rules, reported_->rules);
+}
+
+std::span<const Rule> AccessControl::rules() const { return current_.Get()->rules; }
+
+std::string AccessControl::Describe() const {
+  const std::shared_ptr<const Generation> now = current_.Get();
+  return absl::StrCat(now->rules.size(), now->rules.size() == 1 ? " rule" : " rules",
+                      "; the file's SHA-256 is ", now->file_hash);
+}
 
 }  // namespace stampede

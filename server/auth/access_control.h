@@ -5,14 +5,17 @@
 #include <filesystem>
 #include <future>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
+#include "absl/time/clock.h"
 #include "base/file_watch.h"
 #include "base/published.h"
 #include "server/auth/grants.h"
+#include "server/auth/rights_changes.h"
 
 namespace stampede {
 
@@ -46,8 +49,13 @@ class AccessControl {
 
   // Rereads the file, and says whether new rules are now in force. A bad file leaves the old ones,
   // and is reported once, not at every call. Unless `at_once`, a change waits until the next call
-  // has seen it too. Cheap enough for every second. One thread at a time.
-  absl::StatusOr<bool> Reload(bool at_once = true);
+  // has seen it too. A rule that has expired by `now` goes at once. Cheap enough for every second.
+  // One thread at a time.
+  absl::StatusOr<bool> Reload(bool at_once = true, absl::Time now = absl::Now());
+  // Since the last call, or else the opening. From Reload's thread.
+  std::vector<RightsChange> TakeChanges();
+  // Those in force, until the next Reload.
+  std::span<const Rule> rules() const;
 
   // For the audit log: how many rules are in force, and the SHA-256 of their file. Thread-safe.
   std::string Describe() const;
@@ -58,12 +66,13 @@ class AccessControl {
   using Reading = absl::StatusOr<std::shared_ptr<const Generation>>;
 
   explicit AccessControl(Options options);
-  static Reading Read(const FileWatch& watch, const std::filesystem::path& file);
+  static Reading Read(const FileWatch& watch, const std::filesystem::path& file, absl::Time now);
 
   const Options options_;
   FileWatch watch_;
   std::future<Reading> next_;  // A change is parsed while it settles.
   Published<Generation> current_;
+  std::shared_ptr<const Generation> reported_;  // At the last TakeChanges.
   std::atomic<uint64_t> version_ = 0;
 };
 

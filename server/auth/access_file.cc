@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/yaml.h"
@@ -19,8 +20,8 @@ namespace {
 
 constexpr size_t kMaxIdentitySize = 2048;  // That of a SPIFFE ID.
 constexpr std::array<std::string_view, 1> kFileFields = {"rules"};
-constexpr std::array<std::string_view, 4> kRuleFields = {"identity", "token_sha256", "keys",
-                                                         "operations"};
+constexpr std::array<std::string_view, 6> kRuleFields = {"identity",   "token_sha256", "keys",
+                                                         "operations", "expires",      "max_rate"};
 
 absl::Status ReadToken(const YamlNode& field, Rule& rule) {
   if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
@@ -74,6 +75,25 @@ absl::Status ReadOperation(const YamlNode& value, Rule& rule) {
       value.Quoted(), " is not an operation; choose from [sign, decrypt, blind_sign, get]"));
 }
 
+absl::Status ReadExpiry(const YamlNode& field, Rule& rule) {
+  if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
+  for (const char* format : {"%E4Y-%m-%d", absl::RFC3339_full}) {
+    if (absl::ParseTime(format, field.text, &rule.expiry, nullptr)) return absl::OkStatus();
+  }
+  return field.Fault(absl::StrCat("expires is ", field.Quoted(),
+                                  "; write a date such as 2030-01-31, or 2030-01-31T18:00:00Z"));
+}
+
+absl::Status ReadMaxRate(const YamlNode& field, Rule& rule) {
+  constexpr uint32_t kMost = 1'000'000'000;
+  if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
+  if (absl::SimpleAtoi(field.text, &rule.max_rate) && rule.max_rate > 0 && rule.max_rate <= kMost) {
+    return absl::OkStatus();
+  }
+  return field.Fault(
+      absl::StrCat("max_rate is ", field.Quoted(), "; write items a second, from 1 to ", kMost));
+}
+
 absl::Status ReadEach(const YamlNode& field, absl::Status (*read)(const YamlNode&, Rule&),
                       Rule& rule) {
   const absl::StatusOr<std::span<const YamlNode>> values = field.Scalars();
@@ -97,6 +117,8 @@ absl::StatusOr<Rule> ReadRule(const YamlNode& node) {
   status.Update(ReadIdentity(*node.Find("identity"), rule));
   status.Update(ReadEach(*node.Find("keys"), ReadKey, rule));
   status.Update(ReadEach(*node.Find("operations"), ReadOperation, rule));
+  if (const YamlNode* expiry = node.Find("expires")) status.Update(ReadExpiry(*expiry, rule));
+  if (const YamlNode* rate = node.Find("max_rate")) status.Update(ReadMaxRate(*rate, rule));
   if (!status.ok()) return status;
   return rule;
 }

@@ -30,19 +30,27 @@ class Grants {
   // For each permission, the keys that it covers.
   using Keys = std::array<KeyPatterns, kAllPermissions.size()>;
 
+  static constexpr uint32_t kAnyRate = UINT32_MAX;
+
   // For a server with no access file. Its identity is empty.
   static const std::shared_ptr<const Grants>& Everything();
 
   // Allows whatever any of `parts` does.
   Grants(std::string identity, std::vector<std::shared_ptr<const Keys>> parts,
-         absl::Time expiry = absl::InfiniteFuture())
-      : identity_(std::move(identity)), parts_(std::move(parts)), expiry_(expiry) {}
+         absl::Time expiry = absl::InfiniteFuture(), uint32_t max_rate = kAnyRate)
+      : identity_(std::move(identity)),
+        parts_(std::move(parts)),
+        expiry_(expiry),
+        max_rate_(max_rate) {}
 
   // For logs. It may come from a certificate, so escape it.
   const std::string& identity() const { return identity_; }
 
   // That of the credential which proved the identity.
   absl::Time expiry() const { return expiry_; }
+
+  // In private operations a second: the lowest that its rules give.
+  uint32_t max_rate() const { return max_rate_; }
 
   // Whether no rule names this caller.
   bool empty() const { return parts_.empty(); }
@@ -54,6 +62,7 @@ class Grants {
   std::string identity_;
   std::vector<std::shared_ptr<const Keys>> parts_;
   absl::Time expiry_;
+  uint32_t max_rate_;
 };
 
 }  // namespace stampede

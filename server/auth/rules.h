@@ -19,6 +19,8 @@ struct Rule {
   std::optional<TokenHash> token;
   std::vector<std::string> keys;
   std::vector<Permission> permissions;
+  absl::Time expiry = absl::InfiniteFuture();
+  uint32_t max_rate = Grants::kAnyRate;
 };
 
 // An access file's rules, merged by caller. Immutable.
@@ -37,9 +39,12 @@ class Rules {
                                                absl::Time expiry) const;
 
  private:
+  uint32_t MaxRateOf(const std::string& identity) const;
+
   using KeysByName = absl::flat_hash_map<std::string, std::shared_ptr<Grants::Keys>>;
 
   absl::flat_hash_map<TokenHash, std::shared_ptr<const Grants>> by_token_;
+  absl::flat_hash_map<std::string, uint32_t> max_rates_;  // By identity, as Grants have it.
   KeysByName by_uri_;
   KeysByName by_dns_name_;  // In lower case.
 };

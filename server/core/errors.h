@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -53,6 +55,7 @@ inline constexpr Reason kHashNotAllowed = {kFailedPrecondition, "HASH_NOT_ALLOWE
 inline constexpr Reason kPssRestricted = {kFailedPrecondition, "PSS_RESTRICTED"};
 
 inline constexpr Reason kQueueFull = {kResourceExhausted, "QUEUE_FULL"};
+inline constexpr Reason kQuotaExceeded = {kResourceExhausted, "QUOTA_EXCEEDED"};
 
 inline constexpr Reason kDraining = {kUnavailable, "DRAINING"};
 inline constexpr Reason kEngineFailed = {kUnavailable, "ENGINE_FAILED"};
@@ -74,5 +77,8 @@ template <class... Parts>
 
 // The reason's name, of a status made here.
 std::string ReasonOf(const absl::Status& error);
+
+absl::Status WithRetryAfter(absl::Status error, std::chrono::milliseconds wait);
+std::optional<std::chrono::milliseconds> RetryAfterOf(const absl::Status& error);
 
 }  // namespace stampede

@@ -5,7 +5,7 @@
 namespace stampede {
 
 absl::Status KeyResolver::Resolve(const KeyChoice& choice, ResolvedKey& key) {
-  if (last_.handle != nullptr && choice.key == last_choice_.key &&
+  if (last_.version != nullptr && choice.key == last_choice_.key &&
       choice.key_version == last_choice_.key_version) {
     key = last_;
   } else {
@@ -50,6 +50,11 @@ absl::Status KeyResolver::LookUp(std::string_view name, uint32_t number,
   }
   if (version == nullptr) {
     return Error(reason::kVersionNotFound, "key ", Quoted(name), " has no key_version ", wanted);
+  }
+  // The reason is the one on which clients look for a new primary.
+  if (!is_public_ && version->retired()) {
+    return Error(reason::kVersionDisabled, "key_version ", wanted, " of key ", Quoted(name),
+                 " is retired, and only verifies");
   }
   if (!is_public_ && !version->claim->Use()) {
     return Error(reason::kWrongPurpose, "key ", Quoted(name), " has just taken another purpose");

@@ -16,11 +16,12 @@ KeySet::KeySet(std::shared_ptr<const Snapshot> snapshot, const KeyHandles& handl
     : snapshot_(std::move(snapshot)) {
   handles_.reserve(snapshot_->keys().size());
   for (const StoredKey& key : snapshot_->keys()) {
+    audits_each_ |= key.policy.audits_each;
     auto& of_key = handles_.emplace_back();
     for (const StoredVersion& version : key.versions) {
-      of_key.push_back(version.enabled ? handles.at(version.key.get()) : nullptr);
-      if (version.enabled && version.version == key.primary && !RequiresVersion(key)) {
-        defaults_.emplace(key.name, Default{ResolvedKey::Of(key, version, *of_key.back())});
+      of_key.push_back(version.runs_on_engines() ? handles.at(version.key.get()) : nullptr);
+      if (version.runs_on_engines() && version.version == key.primary && !RequiresVersion(key)) {
+        defaults_.emplace(key.name, Default{ResolvedKey::Of(key, version, of_key.back().get())});
       }
     }
   }

@@ -30,6 +30,9 @@ class KeySet {
 
   const Snapshot& snapshot() const { return *snapshot_; }
 
+  // Whether any key's policy has `audit: each`.
+  bool audits_each() const { return audits_each_; }
+
   // The key that a caller named. The error is for that caller.
   absl::StatusOr<const StoredKey*> Find(std::string_view name) const;
   // The usual case in one lookup: the primary, if `key_version` 0 means that and `number` is
@@ -45,9 +48,9 @@ class KeySet {
     used = true;
     return &key;
   }
-  // `key` is the snapshot's, and `version` is one of its enabled ones.
-  const KeyHandle& handle(const StoredKey& key, const StoredVersion& version) const {
-    return *handles_[&key - snapshot_->keys().data()][&version - key.versions.data()];
+  // `key` is the snapshot's, and `version` one of its own. Null unless that runs on engines.
+  const KeyHandle* handle(const StoredKey& key, const StoredVersion& version) const {
+    return handles_[&key - snapshot_->keys().data()][&version - key.versions.data()].get();
   }
   // Adds all of its handles to `handles`, for the next set.
   void ShareHandles(KeyHandles& handles) const;
@@ -59,9 +62,10 @@ class KeySet {
   };
 
   const std::shared_ptr<const Snapshot> snapshot_;
-  // Shaped like the snapshot's keys and versions. Null for a disabled version.
+  // Shaped like the snapshot's keys and versions.
   std::vector<absl::InlinedVector<std::shared_ptr<const KeyHandle>, 1>> handles_;
   absl::flat_hash_map<std::string, Default> defaults_;
+  bool audits_each_ = false;
 };
 
 }  // namespace stampede

@@ -12,7 +12,7 @@ PublicOperation& LastPublicOperation::For(const StoredVersion& version, const Sc
   if (operation_ && version_ == &version && scheme_ == scheme) return *operation_;
   version_ = &version;
   scheme_ = scheme;
-  return operation_.emplace(version.key->public_key(), scheme);
+  return operation_.emplace(version.public_key(), scheme);
 }
 
 absl::StatusOr<size_t> VerifyOperation::CheckKey(const Item& item, const ResolvedKey& key) {

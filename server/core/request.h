@@ -15,6 +15,7 @@
 #include "server/core/items.h"
 #include "server/core/key_set.h"
 #include "server/core/permits.h"
+#include "server/core/request_id.h"
 #include "server/telemetry/method.h"
 
 namespace stampede {
@@ -39,6 +40,7 @@ class Request {
  public:
   virtual ~Request() = default;
 
+  std::string_view id() const { return id_.text(); }
   // From Read on.
   const Caller& caller() const { return caller_; }
 
@@ -51,8 +53,11 @@ class Request {
  private:
   friend class Signer;
 
+  const RequestId id_;
   Method method_ = {};
-  Time start_, deadline_;
+  Time deadline_;
+  // When its headers came, its request had come, its last batch began, and its items had run.
+  Time start_, read_, started_, ran_;
   Caller caller_;
   CallerId caller_id_ = 0;
   Permit permit_;

@@ -14,7 +14,7 @@ namespace stampede {
 // and a dozen of those would cost more than all the rest of an item's work on the host.
 struct ResolvedKey {
   static ResolvedKey Of(const StoredKey& key, const StoredVersion& version,
-                        const KeyHandle& handle) {
+                        const KeyHandle* handle) {
     const auto bits_of = [&](const auto& values) {
       uint8_t mask = 0;
       for (const auto value : values) {
@@ -24,9 +24,9 @@ struct ResolvedKey {
     };
     return {.stored = &key,
             .version = &version,
-            .handle = &handle,
+            .handle = handle,
             .number = version.version,
-            .bits = version.key->public_key().bits(),
+            .bits = version.public_key().bits(),
             .purpose = key.policy.purpose,
             .has_pss_oid = version.pss.has_value(),
             .paddings = bits_of(key.policy.paddings),
@@ -40,9 +40,9 @@ struct ResolvedKey {
 
   const StoredKey* stored = nullptr;
   const StoredVersion* version = nullptr;
-  const KeyHandle* handle = nullptr;
-  uint32_t number = 0;  // The version's.
-  int bits = 0;         // The modulus's.
+  const KeyHandle* handle = nullptr;  // Null if it is retired, and so only verifies.
+  uint32_t number = 0;                // The version's.
+  int bits = 0;                       // The modulus's.
   Purpose purpose = {};
   bool has_pss_oid = false;
   uint8_t paddings = 0, hashes = 0;  // What the policy and the version allow, a bit for each.

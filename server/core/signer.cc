@@ -1,23 +1,27 @@
 #include "server/core/signer.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 
+#include "absl/log/log.h"
 #include "base/prefetch.h"
 #include "server/core/authorizer.h"
 #include "server/core/errors.h"
 #include "server/core/key_resolver.h"
 #include "server/core/operations.h"
 #include "server/core/public_operations.h"
+#include "server/core/receipt.h"
 
 namespace stampede {
 namespace {
 
 constexpr size_t kPublicItemsInAStep = 16;
+constexpr std::chrono::seconds kSlowCall(1);
 
 template <class Operation>
 concept UsesEngines = requires { &Operation::Pad; };
@@ -67,6 +71,10 @@ void Signer::Admit(Request& request, Headers headers) const {
     return End(request, Refusal(intake));
   }
   if (needs_engine && parts_.audit.blocked()) return End(request, AuditRefusal());
+  if (needs_engine) {
+    absl::Status status = Counted(parts_.quotas.Check(*request.caller_.grants, request.start_));
+    if (!status.ok()) return End(request, status);
+  }
 
   // Each identity is a caller, or without access rules each connection.
   const std::string& identity = request.caller_.grants->identity();
@@ -82,6 +90,7 @@ void Signer::Admit(Request& request, Headers headers) const {
 
 template <class Operation>
 void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
+  request.read_ = Clock().Now();
   if (const absl::Status status = parts_.gate.Confirm(request.caller_); !status.ok()) {
     return End(request, status);
   }
@@ -93,6 +102,11 @@ void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
   const auto held_bytes = static_cast<int64_t>(bytes + *reply_bytes);
 
   if constexpr (UsesEngines<Operation>) {
+    const auto good = std::ranges::count_if(request.results,
+                                            [](const ItemResult& one) { return one.status.ok(); });
+    absl::Status status =
+        Counted(parts_.quotas.Spend(*request.caller_.grants, good, request.read_));
+    if (!status.ok()) return Release(request, std::move(status));
     Job& job = request.job_.emplace(
         request.caller_id_, request.deadline_, [&request] { return request.cancelled(); },
         [this, &request](JobOutcome outcome) { Release(request, ErrorFor(outcome)); });
@@ -156,6 +170,11 @@ void Signer::Pad(OperationRequest<Operation>& request) {
 template <class Operation>
 void Signer::Release(OperationRequest<Operation>& request, absl::Status status) const {
   if constexpr (UsesEngines<Operation>) {
+    if (request.job_) {
+      request.ran_ = Clock().Now();
+      const Time started = request.job_->started();
+      request.started_ = started == Time() ? request.ran_ : started;
+    }
     Tally tally;
     if (status.ok()) {
       Unpad(request, tally);
@@ -193,6 +212,8 @@ void Signer::Compute(OperationRequest<Operation>& request) const {
 
 template <class Operation>
 void Signer::Reply(OperationRequest<Operation>& request, absl::Status status) const {
+  std::optional<Receipts> receipts;
+  if constexpr (UsesEngines<Operation>) receipts = ReceiptsOf(request, status);
   if (status.ok()) status = request.WriteReply(request.results);
 
   // A caller that is slow to read its reply must keep no block unwiped, and no key loaded.
@@ -201,7 +222,27 @@ void Signer::Reply(OperationRequest<Operation>& request, absl::Status status) co
   request.slots_.clear();
   request.job_.reset();
   request.keys_.reset();
-  End(request, status);
+  if (!receipts) return End(request, status);
+  parts_.audit.Record(*receipts, [this, &request, status](bool written) {
+    End(request, written || !status.ok() ? status : AuditRefusal());
+  });
+}
+
+template <class Operation>
+std::optional<Receipts> Signer::ReceiptsOf(const OperationRequest<Operation>& request,
+                                           const absl::Status& status) {
+  std::optional<Receipts> receipts;
+  for (size_t i = 0; request.keys_->audits_each() && i < request.items.size(); ++i) {
+    const ResolvedKey& key = request.slots_[i].key;
+    if (key.stored == nullptr || !key.stored->policy.audits_each) continue;
+    if (!receipts) {
+      receipts.emplace(Receipts::Call{request.id(), request.caller_.grants->identity(),
+                                      request.caller_.peer, PurposeName(Operation::kPurpose)});
+    }
+    const absl::Status& outcome = status.ok() ? request.results[i].status : status;
+    AddReceipt(request.items[i], key, outcome.ok() ? "OK" : ReasonOf(outcome), *receipts);
+  }
+  return receipts;
 }
 
 template <class Operation>
@@ -235,7 +276,7 @@ void Signer::Audit(const OperationRequest<Operation>& request, bool released) co
   const StoredKey* last = nullptr;
   for (size_t i = 0; i < request.items.size(); ++i) {
     const StoredKey* key = request.slots_[i].key.stored;
-    if (key == nullptr) continue;
+    if (key == nullptr || (request.keys_->audits_each() && key->policy.audits_each)) continue;
     if (std::exchange(last, key) != key) {
       if (!tallies.empty()) tallies.reserve(request.items.size());
       tallies.push_back({.key = request.items[i].key});  // The same name, and in the cache.
@@ -272,11 +313,33 @@ absl::Status Signer::AuditRefusal() const {
   return Error(reason::kAuditBlocked, "the server cannot write its audit log; try another server");
 }
 
+absl::Status Signer::Counted(absl::Status over_quota) const {
+  if (!over_quota.ok()) parts_.metrics.RecordRefusal(RefusalCause::kQuota);
+  return over_quota;
+}
+
+void Signer::LogSlowCall(const Request& request, Time end) {
+  std::string phases;
+  Time last = request.start_;
+  for (const auto& [until, name] : {std::pair{request.read_, "to be read"},
+                                    {request.started_, "in the queue"},
+                                    {request.ran_, "on an engine"},
+                                    {end, "to be finished"}}) {
+    if (until == Time()) continue;  // It had no such step.
+    absl::StrAppend(&phases, ", ", (until - last) / std::chrono::milliseconds(1), " ms ", name);
+    last = until;
+  }
+  LOG_EVERY_N_SEC(WARNING, 10) << "Slow call " << request.id() << ": "
+                               << MethodName(request.method_) << " from "
+                               << Quoted(request.caller_.peer) << phases;
+}
+
 // Ends the read first, so that the caller's next call does not wait for this one's reply to leave.
 void Signer::End(Request& request, const absl::Status& status) const {
   request.permit_.EndRead();
-  parts_.metrics.RecordCall(parts_.protocol, request.method_, status.code(),
-                            Clock().Now() - request.start_);
+  const Time end = Clock().Now();
+  parts_.metrics.RecordCall(parts_.protocol, request.method_, status.code(), end - request.start_);
+  if (end - request.start_ >= kSlowCall) LogSlowCall(request, end);
   request.Finish(status);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -11,6 +12,7 @@
 #include "server/core/gate.h"
 #include "server/core/key_set.h"
 #include "server/core/permits.h"
+#include "server/core/quotas.h"
 #include "server/core/request.h"
 #include "server/telemetry/metrics.h"
 
@@ -18,7 +20,7 @@ namespace stampede {
 
 // The one way to use a key, for every protocol:
 //
-//   Admit:   authenticate, permit                      then the front end reads the request
+//   Admit:   authenticate, quota, permit               then the front end reads the request
 //   Submit:  authorize, resolve, check, pad, queue     then the engines run
 //            unpad, tally, audit, release              then the front end replies
 //
@@ -35,6 +37,7 @@ class Signer {
     Dispatcher& dispatcher;
     Metrics& metrics;
     AuditLog& audit;
+    Quotas& quotas;
     Permits& public_permits;
     BackgroundPool& background;
     Protocol protocol = Protocol::kGrpc;
@@ -71,6 +74,10 @@ class Signer {
   void Release(OperationRequest<Operation>& request, absl::Status status) const;
   template <class Operation>
   void Audit(const OperationRequest<Operation>& request, bool released) const;
+  // Nothing unless a key asks for them. `status` is the whole call's.
+  template <class Operation>
+  static std::optional<Receipts> ReceiptsOf(const OperationRequest<Operation>& request,
+                                            const absl::Status& status);
   template <class Operation>
   void Compute(OperationRequest<Operation>& request) const;
   template <class Operation>
@@ -79,6 +86,8 @@ class Signer {
   // Counts a refusal for want of room or of an engine.
   absl::Status Refusal(Intake intake) const;
   absl::Status AuditRefusal() const;
+  absl::Status Counted(absl::Status over_quota) const;
+  static void LogSlowCall(const Request& request, Time end);
   void End(Request& request, const absl::Status& status) const;
 
   const Parts parts_;

@@ -52,10 +52,11 @@ struct TestRig {
   Dispatcher dispatcher;
   Permits permits;
   const Gate gate;
+  Quotas quotas;
   Permits public_permits{dispatcher, kPublicLimits};
   BackgroundPool background{1};
   const Signer signer{
-      {gate, permits, keys, dispatcher, metrics, audit, public_permits, background}};
+      {gate, permits, keys, dispatcher, metrics, audit, quotas, public_permits, background}};
 };
 
 // A front end with no protocol. The test takes each step itself.

@@ -99,8 +99,9 @@ void Metrics::AddCallSeries(const std::vector<Protocol>& protocols) {
       series.latency.emplace(latency.Add(labels, SecondsBuckets()), SecondsBuckets());
     }
   }
-  auto& refused = Family(registry_, BuildCounter(), "refused_requests_total",
-                         "Calls that were refused for want of room, an engine or an audit log.");
+  auto& refused =
+      Family(registry_, BuildCounter(), "refused_requests_total",
+             "Calls that were refused for want of room, an engine, an audit log or quota.");
   for (size_t cause = 0; cause < kRefusalNames.size(); ++cause) {
     refusals_[cause] = &refused.Add({{"reason", kRefusalNames[cause]}});
   }

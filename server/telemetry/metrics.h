@@ -23,9 +23,9 @@
 
 namespace stampede {
 
-enum class RefusalCause : uint8_t { kQueueFull, kDraining, kEngineFailed, kAuditBlocked };
+enum class RefusalCause : uint8_t { kQueueFull, kDraining, kEngineFailed, kAuditBlocked, kQuota };
 inline constexpr std::array kRefusalNames = {"queue_full", "draining", "engine_failed",
-                                             "audit_blocked"};
+                                             "audit_blocked", "quota"};
 
 // What reloads.
 enum class Source : uint8_t { kKeys, kAccess, kTls };

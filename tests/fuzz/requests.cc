@@ -10,6 +10,7 @@
 #include "server/core/errors.h"
 #include "server/core/operations.h"
 #include "server/core/public_operations.h"
+#include "server/frontends/grpc/key_description.h"
 #include "server/frontends/grpc/wire.h"
 #include "stampede/v1/signer.pb.h"
 #include "tests/fuzz/rig.h"
@@ -75,7 +76,7 @@ std::vector<std::string> RequestSeeds() {
 
 template <class Enum>
 int NumberOf(std::optional<Enum> value) {
-  return value ? ToWire(*value) : 0;
+  return value ? int{ToWire(*value)} : 0;
 }
 
 bool IsWellFormed(std::string_view input) {

@@ -73,6 +73,9 @@ void Call::EndWithError(const absl::Status& error) {
   if (const std::string reason = ReasonOf(error); !reason.empty()) {
     context_.AddTrailingMetadata(std::string(kReasonTrailer), reason);
   }
+  if (const auto wait = RetryAfterOf(error)) {
+    context_.AddTrailingMetadata(std::string(kRetryAfterTrailer), absl::StrCat(wait->count()));
+  }
   stream_.Finish({static_cast<grpc::StatusCode>(error.code()), std::string(error.message())},
                  &end_event_);
 }

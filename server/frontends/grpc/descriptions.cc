@@ -6,9 +6,8 @@
 #include "keystore/file_name.h"
 #include "proto/version.h"
 #include "proto/wire_limits.h"
-#include "rsa/public_key_encoding.h"
 #include "server/core/errors.h"
-#include "server/frontends/grpc/wire.h"
+#include "server/frontends/grpc/key_description.h"
 
 namespace stampede {
 namespace {
@@ -18,48 +17,13 @@ constexpr uint32_t kMaxPageSize = 1000;
 // Leaves room for the token and for every key's tag and length.
 constexpr size_t kMaxPageBytes = kMaxReplyBytes - 2 * kMaxKeyNameSize - 5 * kMaxPageSize;
 
-v1::Purpose ToWire(Purpose purpose) {
-  switch (purpose) {
-    case Purpose::kSign:
-      return v1::PURPOSE_SIGN;
-    case Purpose::kDecrypt:
-      return v1::PURPOSE_DECRYPT;
-    case Purpose::kBlindSign:
-      return v1::PURPOSE_BLIND_SIGN;
-  }
-  return v1::PURPOSE_UNSPECIFIED;
-}
-
 v1::Key ToWire(const StoredKey& stored, const Dispatcher& dispatcher) {
-  v1::Key key;
-  key.set_name(stored.name);
-  key.set_purpose(ToWire(stored.policy.purpose));
-  key.set_primary_version(stored.primary);
-  const auto is_usable = [&](auto value) {
-    return std::ranges::any_of(stored.versions,
-                               [&](const StoredVersion& version) { return version.Allows(value); });
-  };
-  for (const Padding padding : stored.policy.paddings) {
-    if (is_usable(padding)) key.add_paddings(static_cast<v1::Padding>(ToWire(padding)));
-  }
-  for (const Hash hash : stored.policy.hashes) {
-    if (is_usable(hash)) key.add_hashes(static_cast<v1::Hash>(ToWire(hash)));
-  }
-  for (const StoredVersion& stored_version : stored.versions) {
-    const PublicKey& public_key = stored_version.key->public_key();
-    v1::KeyVersion& version = *key.add_versions();
-    version.set_version(stored_version.version);
-    version.set_state(stored_version.enabled ? v1::KEY_STATE_ENABLED : v1::KEY_STATE_DISABLED);
-    version.set_modulus_bits(public_key.bits());
-    version.set_public_key(AsText(ToSubjectPublicKeyInfo(public_key, stored_version.pss)));
-    version.set_jwk(ToJwk(public_key));
-    version.set_kid(stored_version.kid);
-    for (const Bytes& der : stored_version.certificates) version.add_certificates(AsText(der));
-    if (const auto only = stored_version.only_padding)
-      version.set_only_padding(static_cast<v1::Padding>(ToWire(*only)));
-    if (const auto only = stored_version.only_hash)
-      version.set_only_hash(static_cast<v1::Hash>(ToWire(*only)));
-    version.set_max_queue_items(dispatcher.BlocksThatFill(stored_version.key->size_class()));
+  v1::Key key = stampede::ToWire(stored);
+  for (int i = 0; i < key.versions_size(); ++i) {
+    if (const StoredVersion& version = stored.versions[i]; !version.retired()) {
+      key.mutable_versions(i)->set_max_queue_items(
+          dispatcher.BlocksThatFill(version.key->size_class()));
+    }
   }
   return key;
 }

@@ -65,6 +65,7 @@ class SignerCall : public Call, public CoreRequest {
   }
 
   void Finish(const absl::Status& status) final {
+    context().AddTrailingMetadata(std::string(kRequestIdTrailer), std::string(this->id()));
     status.ok() ? EndWithReply(std::move(reply)) : EndWithError(status);
   }
 

@@ -1,7 +1,6 @@
 #include "server/frontends/grpc/wire.h"
 
 #include <algorithm>
-#include <array>
 #include <concepts>
 #include <optional>
 
@@ -9,6 +8,7 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "proto/wire_limits.h"
 #include "server/core/errors.h"
+#include "server/frontends/grpc/key_description.h"
 #include "server/frontends/grpc/wire_fields.h"
 #include "stampede/v1/signer.pb.h"
 
@@ -16,12 +16,6 @@ namespace stampede {
 namespace {
 
 using ::google::protobuf::io::CodedOutputStream;
-
-// In the order of Padding and of Hash.
-constexpr std::array<int, kAllPaddings.size()> kWirePaddings = {v1::PADDING_PKCS1_V15,
-                                                                v1::PADDING_PSS, v1::PADDING_OAEP};
-constexpr std::array<int, kAllHashes.size()> kWireHashes = {
-    v1::HASH_SHA1, v1::HASH_SHA224, v1::HASH_SHA256, v1::HASH_SHA384, v1::HASH_SHA512};
 
 absl::Status Malformed() {
   return Error(reason::kMalformedRequest, "the request is not a well-formed protocol buffer");
@@ -33,8 +27,8 @@ absl::Status BadBatchSize(int count) {
 }
 
 // Leaves `value` unset for 0, which is UNSPECIFIED. False for a number that is not known.
-template <class Enum, size_t N>
-bool FromWire(const std::array<int, N>& numbers, int number, std::optional<Enum>& value) {
+template <class Enum>
+bool FromWire(const auto& numbers, int number, std::optional<Enum>& value) {
   const auto found = std::ranges::find(numbers, number);
   if (found != numbers.end()) value = static_cast<Enum>(found - numbers.begin());
   return value || number == 0;
@@ -267,8 +261,5 @@ absl::Status EncodeReply(Shape shape, std::span<const ItemResult> results, Secre
   CHECK(out == reply.data() + size);
   return absl::OkStatus();
 }
-
-int ToWire(Padding padding) { return kWirePaddings[static_cast<size_t>(padding)]; }
-int ToWire(Hash hash) { return kWireHashes[static_cast<size_t>(hash)]; }
 
 }  // namespace stampede

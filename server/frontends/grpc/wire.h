@@ -30,8 +30,4 @@ absl::StatusOr<size_t> MaxReplySize(std::span<const ItemResult> results);
 // Every operation's response has the same form. A single call fails with its item.
 absl::Status EncodeReply(Shape shape, std::span<const ItemResult> results, SecretBytes& reply);
 
-// The numbers of signer.proto's enums.
-int ToWire(Padding padding);
-int ToWire(Hash hash);
-
 }  // namespace stampede

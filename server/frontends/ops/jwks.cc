@@ -48,7 +48,7 @@ absl::StatusOr<Jwks> JwksOf(const Snapshot& keys, std::string_view name) {
   std::set<std::string_view> kids;
   for (const StoredVersion& version : key->versions) {
     if (!IsPublished(version)) continue;
-    auto jwk = nlohmann::json::parse(ToJwk(version.key->public_key()));
+    auto jwk = nlohmann::json::parse(ToJwk(version.public_key()));
     jwk["use"] = "sig";
     if (const auto algorithms = AlgorithmsOf(*key, version.kid); algorithms.size() == 1) {
       jwk["alg"] = *algorithms.begin();

@@ -45,7 +45,7 @@ class Call : public Exchange::Handler, public CoreRequest {
   // error in a batch fails its item alone.
   template <class Write>
   absl::Status WriteItems(size_t count, const Write& write) {
-    OpenData(reply);
+    OpenData(reply, this->id());
     if (!is_batch()) {
       absl::Status status = write(0);
       CloseData(reply);
@@ -83,7 +83,14 @@ class Call : public Exchange::Handler, public CoreRequest {
   }
 
   void Finish(const absl::Status& status) override {
-    target_.exchange.Answer(status.ok() ? reply.Take(status_) : Refusal(status));
+    Reply answer = status.ok() ? reply.Take(status_) : Refusal(status);
+    answer.headers = absl::StrCat("X-Request-Id: ", this->id(), "\r\n");
+    if (const auto wait = RetryAfterOf(status)) {
+      absl::StrAppend(&answer.headers,
+                      "Retry-After: ", std::chrono::ceil<std::chrono::seconds>(*wait).count(),
+                      "\r\n");
+    }
+    target_.exchange.Answer(std::move(answer));
   }
   virtual Reply Refusal(const absl::Status& error) const {
     return too_large_ ? ErrorReply(413, error.message()) : ErrorReply(error);

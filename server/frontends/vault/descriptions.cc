@@ -12,7 +12,7 @@ namespace {
 constexpr std::string_view kUnknownTime = "1970-01-01T00:00:00Z";
 
 std::string TypeOf(const StoredVersion& version) {
-  return absl::StrCat("rsa-", version.key->public_key().bits());
+  return absl::StrCat("rsa-", version.public_key().bits());
 }
 
 std::string TypeOf(const StoredKey& key) {
@@ -21,7 +21,7 @@ std::string TypeOf(const StoredKey& key) {
 }
 
 std::string PemOf(const StoredVersion& version) {
-  return ToPublicPem(ToSubjectPublicKeyInfo(version.key->public_key(), version.pss));
+  return ToPublicPem(ToSubjectPublicKeyInfo(version.public_key(), version.pss));
 }
 
 auto EnabledVersions(const StoredKey& key) {
@@ -68,7 +68,7 @@ class ReadKeyCall final : public KeyCall {
 
  private:
   absl::Status Describe(const StoredKey& key) override {
-    OpenData(reply);
+    OpenData(reply, id());
     reply.Text("name", key.name).Text("type", TypeOf(key)).Open("keys");
     uint32_t oldest = key.primary;
     for (const StoredVersion& version : EnabledVersions(key)) {
@@ -107,7 +107,7 @@ class ExportCall final : public KeyCall {
     uint32_t number = key.primary;
     const bool understood =
         wanted == "latest" || absl::SimpleAtoi(absl::StripPrefix(wanted, "v"), &number);
-    OpenData(reply);
+    OpenData(reply, id());
     reply.Text("name", key.name).Text("type", TypeOf(key)).Open("keys");
     bool found = wanted.empty();
     for (const StoredVersion& version : EnabledVersions(key)) {
@@ -132,7 +132,7 @@ class ListCall final : public Reading<Call<Request>> {
   }
 
   absl::StatusOr<size_t> List(const KeySet& keys) {
-    OpenData(reply);
+    OpenData(reply, id());
     const size_t when_empty = reply.Open("keys", '[').size();
     for (const StoredKey& key : keys.snapshot().keys()) {
       if (caller().grants->Allows(Permission::kGet, key.name)) reply.Text("", key.name);
@@ -153,7 +153,7 @@ class TokenCall final : public Call<Request> {
         *this, request_bytes(), [this](const KeySet& /*keys*/) -> absl::StatusOr<size_t> {
           if (absl::Status status = signer().gate().RequireAnyRule(caller()); !status.ok())
             return status;
-          OpenData(reply);
+          OpenData(reply, id());
           reply.Text("display_name", caller().grants->identity()).Raw("policies", R"(["default"])");
           for (const char* name : {"accessor", "entity_id", "id"}) reply.Text(name, "");
           for (const char* name :

@@ -16,6 +16,7 @@ namespace stampede::vault {
 struct Reply {
   int status = 200;
   SecretBytes json;
+  std::string headers;  // Further lines, each with its CRLF.
 };
 
 // One HTTP request, as its handler sees it. It lasts until the reply has left.

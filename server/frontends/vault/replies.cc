@@ -5,9 +5,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "absl/random/random.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 
 namespace stampede::vault {
 
@@ -57,12 +55,8 @@ JsonWriter& JsonWriter::Base64(std::string_view name, ByteView bytes, uint32_t k
   return Close('"');
 }
 
-void OpenData(JsonWriter& json) {
-  thread_local absl::InsecureBitGen random;
-  const uint64_t high = random(), low = random();
-  json.Open("").Raw("request_id", absl::StrFormat(R"("%08x-%04x-%04x-%04x-%012x")", high >> 32,
-                                                  high >> 16 & 0xffff, high & 0xffff, low >> 48,
-                                                  low << 16 >> 16));
+void OpenData(JsonWriter& json, std::string_view request_id) {
+  json.Open("").Raw("request_id", absl::StrCat("\"", request_id, "\""));
   json.Text("lease_id", "").Flag("renewable", false).Number("lease_duration", 0).Open("data");
 }
 

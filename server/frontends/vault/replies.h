@@ -37,7 +37,7 @@ class JsonWriter {
 };
 
 // Between these two go the members of an answer's `data`.
-void OpenData(JsonWriter& json);
+void OpenData(JsonWriter& json, std::string_view request_id);
 void CloseData(JsonWriter& json, std::string_view mount_type = "transit");
 
 // With no `message`, the list of errors is empty.
