@@ -3,8 +3,10 @@ package stampede
 import (
 	"context"
 	"math"
+	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/metadata"
 )
 
 // run makes the batch's attempt, and gives every item an outcome.
@@ -41,10 +43,7 @@ func (b *batch) start(cancel context.CancelFunc, outcomes []outcome) (live []int
 	defer b.shard.mu.Unlock()
 	b.cancel = cancel
 	for i, item := range b.items {
-		own := item.deadline
-		if own == noDeadline {
-			own = b.timeout
-		}
+		own := b.itemDeadline(i)
 		if item.abandoned || own <= present {
 			outcomes[i].err = interrupted(context.DeadlineExceeded, item.lastFailure)
 			continue
@@ -55,6 +54,13 @@ func (b *batch) start(cancel context.CancelFunc, outcomes []outcome) (live []int
 		live, deadline = append(live, i), max(deadline, own)
 	}
 	return live, min(deadline, limit)
+}
+
+func (b *batch) itemDeadline(i int) instant {
+	if own := b.items[i].deadline; own != noDeadline {
+		return own
+	}
+	return b.timeout
 }
 
 // call fills the outcomes of the items in sent, unless the whole call fails.
@@ -68,10 +74,20 @@ func (b *batch) call(ctx context.Context, sent []int, outcomes []outcome) *Error
 	}
 	owner := b.shard.batcher
 	codec := grpc.ForceCodecV2(owner.codec)
-	if err := owner.client.invoke(ctx, &b.route, owner.method, &request, &b.reply, codec); err != nil {
+	var trailer metadata.MD
+	err := owner.client.invoke(ctx, &b.route, owner.method, &request, &b.reply, codec, grpc.Trailer(&trailer))
+	if err != nil {
 		return err
 	}
-	return decodeReply(b.reply.ReadOnlyData(), sent, outcomes)
+	if err := decodeReply(b.reply.ReadOnlyData(), sent, outcomes); err != nil {
+		return err
+	}
+	for _, i := range sent {
+		if failure := outcomes[i].err; failure != nil {
+			failure.RequestID = first(trailer, requestIDTrailer)
+		}
+	}
+	return nil
 }
 
 func (b *batch) encoded(i int) []byte { return b.request[b.items[i].start:b.items[i].end] }
@@ -86,6 +102,7 @@ type retryKind struct {
 func (b *batch) finish(sent []int, outcomes []outcome) {
 	retries := map[retryKind]*batch{}
 	var outputs int32
+	pause := backoff(b.failures + 1)
 	s := b.shard
 	s.mu.Lock()
 	for _, i := range sent {
@@ -95,13 +112,14 @@ func (b *batch) finish(sent []int, outcomes []outcome) {
 			outputs++
 		case err == errNoOtherReplica:
 			outcomes[i].err = b.items[i].lastFailure
+		case err.outlasts(b.itemDeadline(i), pause):
 		case err.lacksVersion() || err.isTransient():
 			kind := retryKind{
 				elsewhere:  err.lacksVersion(),
 				noDeadline: b.items[i].deadline == noDeadline,
 			}
 			if retries[kind] == nil {
-				retries[kind] = b.newRetry(kind)
+				retries[kind] = b.newRetry(kind, err.retryAfter+pause)
 			}
 			outcomes[i].retry = retries[kind].adopt(b, i, b.failureToKeep(i, err))
 		}
@@ -136,7 +154,7 @@ func (b *batch) failureToKeep(i int, latest *Error) *Error {
 	return moreTelling(earlier, latest)
 }
 
-func (b *batch) newRetry(kind retryKind) *batch {
+func (b *batch) newRetry(kind retryKind, delay time.Duration) *batch {
 	retry := &batch{
 		shard: b.shard, timeout: b.timeout, isRetry: true, failures: b.failures, done: make(chan struct{}),
 	}
@@ -144,7 +162,7 @@ func (b *batch) newRetry(kind retryKind) *batch {
 		retry.route = b.route.Elsewhere()
 	} else {
 		retry.failures++
-		retry.route, retry.delay = b.route.AfterFailure(), backoff(retry.failures)
+		retry.route, retry.delay = b.route.AfterFailure(), delay
 	}
 	return retry
 }

@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"stampede.example/stampede/internal/replicas"
 	"stampede.example/stampede/signerpb"
@@ -164,6 +163,14 @@ func (c *Client) BlindSignMany(ctx context.Context, requests []BlindSignRequest)
 	return many(ctx, c.blindSigns, requests, (*BlindSignRequest).appendTo)
 }
 
+// bounded gives Config.Timeout to a context that has no deadline.
+func (c *Client) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, ok := ctx.Deadline(); ok {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, c.config.Timeout)
+}
+
 // errNoOtherReplica is invoke's answer when the route rules out every replica. Callers never see it.
 var errNoOtherReplica = &Error{Message: replicas.ErrExhausted.Error()}
 
@@ -180,15 +187,11 @@ func (c *Client) invoke(ctx context.Context, route *replicas.Route, method strin
 	case errors.Is(err, replicas.ErrExhausted):
 		return errNoOtherReplica
 	}
-	callStatus := status.Convert(err)
-	failure := &Error{Code: callStatus.Code(), Message: callStatus.Message()}
-	if reasons := trailer.Get("stampede-reason"); len(reasons) > 0 {
-		failure.Reason = Reason(reasons[0])
-	}
+	failure := callError(err, trailer)
 	if cause, rejected := rejectionIn(failure.Message); !rejected {
 		route.Rejections = 0
 	} else if route.Rejections++; route.Rejections == maxRejections {
-		return &Error{codes.Unavailable, ErrHandshakeFailed, cause}
+		return newError(codes.Unavailable, ErrHandshakeFailed, "%s", cause)
 	}
 	if failure.isReset() && ctx.Err() == nil {
 		return newError(codes.Unavailable, ErrCallReset,

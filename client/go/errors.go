@@ -5,6 +5,7 @@ import (
 	"crypto/rsa"
 	"errors"
 	"fmt"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -39,6 +40,7 @@ const (
 	ErrPermissionDenied      Reason = "PERMISSION_DENIED"
 	ErrPSSRestricted         Reason = "PSS_RESTRICTED"
 	ErrQueueFull             Reason = "QUEUE_FULL"
+	ErrQuotaExceeded         Reason = "QUOTA_EXCEEDED"
 	ErrSaltTooLong           Reason = "SALT_TOO_LONG"
 	ErrUnauthenticated       Reason = "UNAUTHENTICATED"
 	ErrVersionDisabled       Reason = "VERSION_DISABLED"
@@ -60,11 +62,16 @@ const (
 // Error is the type of every failed operation's error. Callers may share one, so it is read-only.
 //
 // If the deadline or a cancellation ended the operation, the Error matches the context's error
-// under [errors.Is], and has the Reason of the last attempt that failed, if any did.
+// under [errors.Is], and has the Reason and RequestID of the last attempt that failed, if any did.
 type Error struct {
 	Code    codes.Code
 	Reason  Reason // Empty if gRPC itself failed the call.
 	Message string
+	// RequestID is the server's name for the call, which merged operations share. It is empty if
+	// no server answered.
+	RequestID string
+
+	retryAfter time.Duration // The least wait that the server asked for.
 }
 
 func (e *Error) Error() string {
@@ -95,13 +102,13 @@ func (e *Error) Is(target error) bool {
 func (e *Error) GRPCStatus() *status.Status { return status.New(e.Code, e.Message) }
 
 var (
-	errClosed    = &Error{codes.Canceled, ErrClientClosed, "the client is closed"}
-	errQueueFull = &Error{codes.ResourceExhausted, ErrClientQueueFull,
-		"too many operations are unfinished; see Config.MaxPending"}
+	errClosed    = newError(codes.Canceled, ErrClientClosed, "the client is closed")
+	errQueueFull = newError(codes.ResourceExhausted, ErrClientQueueFull,
+		"too many operations are unfinished; see Config.MaxPending")
 )
 
 func newError(code codes.Code, reason Reason, format string, arguments ...any) *Error {
-	return &Error{code, reason, fmt.Sprintf(format, arguments...)}
+	return &Error{Code: code, Reason: reason, Message: fmt.Sprintf(format, arguments...)}
 }
 
 func invalid(reason Reason, format string, arguments ...any) *Error {
@@ -115,7 +122,7 @@ func interrupted(contextErr error, lastFailure *Error) *Error {
 		err.Code = codes.DeadlineExceeded
 	}
 	if lastFailure != nil {
-		err.Reason = lastFailure.Reason
+		err.Reason, err.RequestID = lastFailure.Reason, lastFailure.RequestID
 		err.Message += fmt.Sprintf(", after %v: %s", lastFailure.Code, lastFailure.Message)
 	}
 	return err

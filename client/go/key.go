@@ -38,6 +38,7 @@ type Key struct {
 type KeyVersion struct {
 	Version   uint32
 	Enabled   bool
+	Retired   bool   // It no longer signs, but verifies while it is enabled.
 	KID       string // The RFC 7638 thumbprint.
 	PublicKey *rsa.PublicKey
 	DER       []byte // The SubjectPublicKeyInfo.
@@ -97,7 +98,8 @@ func parseKey(wire *signerpb.Key) (*Key, *Error) {
 				"version %d of key %q has no usable JWK", version.Version, key.Name)
 		}
 		key.Versions = append(key.Versions, KeyVersion{
-			version.Version, enabled, version.Kid, public, version.PublicKey, version.Jwk, version.Certificates,
+			version.Version, enabled, version.Retired, version.Kid, public,
+			version.PublicKey, version.Jwk, version.Certificates,
 			Padding(version.OnlyPadding), crypto.Hash(max(0, slices.Index(wireHashes[:], version.OnlyHash))),
 		})
 	}

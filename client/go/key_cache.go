@@ -41,11 +41,13 @@ type keyQuery struct {
 	anyVersion bool
 	version    uint32 // Must be enabled. 0 is the primary.
 	staleKID   string // Must not be that version's.
+	signs      bool   // That version must not be retired.
 }
 
 func (q keyQuery) accepts(key *Key) bool {
 	version := key.Version(q.version)
-	return q.anyVersion || version != nil && version.Enabled && version.KID != q.staleKID
+	return q.anyVersion || version != nil && version.Enabled && version.KID != q.staleKID &&
+		!(q.signs && version.Retired)
 }
 
 // A keyFetch serves all who ask the same while it runs. It outlives any that leave.
@@ -128,7 +130,11 @@ func (c *Client) fetchKey(query keyQuery, fetch *keyFetch) (*Key, *Error) {
 			fetch.lastFailure = moreTelling(fetch.lastFailure, err)
 			fetch.mu.Unlock()
 			failures++
-			sleep(ctx, backoff(failures))
+			pause := backoff(failures)
+			if err.outlasts(deadlineOf(ctx), pause) {
+				return nil, err
+			}
+			sleep(ctx, err.retryAfter+pause)
 			route = route.AfterFailure()
 		}
 	}

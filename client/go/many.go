@@ -20,11 +20,8 @@ type splitter struct {
 
 func many[Request any](ctx context.Context, b *batcher, requests []Request,
 	appendTo func(*Request, []byte) ([]byte, *Error)) []Result {
-	if _, ok := ctx.Deadline(); !ok {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, b.client.config.Timeout)
-		defer cancel()
-	}
+	ctx, cancel := b.client.bounded(ctx)
+	defer cancel()
 	deadline := deadlineOf(ctx)
 	s := splitter{batcher: b, results: make([]Result, len(requests))}
 	var open part

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto"
 	"crypto/rsa"
+
+	"google.golang.org/grpc/codes"
 )
 
 // pinned is one version of a key, for good. Its requests name the kid, so they fail rather than use
@@ -26,16 +28,25 @@ func (p *pinned) Version() uint32 { return p.version }
 func (p *pinned) KID() string { return p.kid }
 
 func (c *Client) pin(ctx context.Context, query keyQuery, purpose Purpose) (pinned, *Error) {
+	query.signs = purpose == PurposeSign
 	key, err := c.findKey(ctx, query)
 	if err != nil {
 		return pinned{}, err
 	}
 	version, err := key.usable(query.version, purpose)
-	if err == nil && purpose == PurposeSign {
-		err = checkMask(query.name, version)
+	if err == nil && query.signs {
+		err = checkSigns(query.name, version)
 	}
 	if err != nil {
 		return pinned{}, err
 	}
 	return pinned{c, query.name, version.Version, version.KID, version.PublicKey}, nil
+}
+
+func checkSigns(name string, version *KeyVersion) *Error {
+	if version.Retired {
+		return newError(codes.FailedPrecondition, ErrVersionDisabled,
+			"version %d of key %q is retired, and only verifies", version.Version, name)
+	}
+	return checkMask(name, version)
 }

@@ -31,6 +31,11 @@ func (e *Error) isInterruption() bool {
 	return e.Code == codes.Canceled || e.Code == codes.DeadlineExceeded
 }
 
+// outlasts reports whether the server asked for a wait that, with pause after it, passes the deadline.
+func (e *Error) outlasts(deadline instant, pause time.Duration) bool {
+	return e.retryAfter > 0 && now()+e.retryAfter+pause >= deadline
+}
+
 // lacksVersion reports whether a replica with other key files may succeed.
 func (e *Error) lacksVersion() bool {
 	switch e.Reason {

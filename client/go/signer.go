@@ -15,7 +15,8 @@ type Signer struct{ pinned }
 var _ crypto.Signer = (*Signer)(nil)
 
 // Signer pins a version of a signing key, or the present primary for 0. It needs the right to
-// `get` the key. A version whose PSS parameters name two hashes gives [ErrPSSRestricted].
+// `get` the key. A version whose PSS parameters name two hashes gives [ErrPSSRestricted], and a
+// retired one [ErrVersionDisabled].
 func (c *Client) Signer(ctx context.Context, name string, version uint32) (*Signer, error) {
 	key, err := c.pin(ctx, keyQuery{name: name, version: version}, PurposeSign)
 	if err != nil {
@@ -25,9 +26,9 @@ func (c *Client) Signer(ctx context.Context, name string, version uint32) (*Sign
 }
 
 // WithPrimary follows a key through rotations. It calls use with a signer for the primary, as of
-// at most Config.KeyTTL ago. If use returns an error that says this version is gone, disabled or
-// overwritten, it is called again with the new primary, up to three times in all. So use must build
-// whatever holds the KID, such as a token's header, anew in each call.
+// at most Config.KeyTTL ago. If use returns an error that says this version is gone, disabled,
+// retired or overwritten, it is called again with the new primary, up to three times in all. So use
+// must build whatever holds the KID, such as a token's header, anew in each call.
 func (c *Client) WithPrimary(ctx context.Context, name string, use func(*Signer) error) error {
 	query := keyQuery{name: name}
 	var err error

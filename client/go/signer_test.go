@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -155,6 +156,50 @@ func TestOverwrittenKeyFailsAPinnedSignerAndMovesWithPrimary(t *testing.T) {
 		return err
 	}))
 	check(t, rsa.VerifyPKCS1v15(server.JWKS(t, "jwt")[kid], crypto.SHA256, digest, signature))
+}
+
+func TestRetiredVersionVerifiesButDoesNotSign(t *testing.T) {
+	keys := standardKeys(t)
+	keys.Write(t, "jwt.v2.pem", testserver.KeyPEM(spareKey))
+	keys.Write(t, "jwt.yaml", "primary: 1")
+	server := testserver.Start(t, keys)
+	client := newClient(t, server.Address, Config{KeyTTL: time.Hour})
+	old, err := client.Signer(t.Context(), "jwt", 0)
+	check(t, err)
+	digest := numbered(0).Digest
+	signature, err := old.Sign(nil, digest, crypto.SHA256)
+	check(t, err)
+
+	keys.Write(t, "jwt.yaml", "{primary: 2, retired: [1]}")
+	server.Reload()
+	eventually(t, "the pinned signer fails", func() bool {
+		_, err = old.Sign(nil, digest, crypto.SHA256)
+		return err != nil
+	})
+	expectError(t, err, codes.FailedPrecondition, ErrVersionDisabled)
+	var tried []uint32
+	check(t, client.WithPrimary(t.Context(), "jwt", func(signer *Signer) error {
+		tried = append(tried, signer.Version())
+		_, err := signer.Sign(nil, digest, crypto.SHA256)
+		return err
+	}))
+	if !slices.Equal(tried, []uint32{1, 2}) {
+		t.Errorf("WithPrimary tried the versions %v", tried)
+	}
+
+	key, err := client.Key(t.Context(), "jwt")
+	check(t, err)
+	if !key.Version(1).Enabled || !key.Version(1).Retired || key.Version(2).Retired {
+		t.Errorf("got %+v", key.Versions)
+	}
+	_, err = client.Signer(t.Context(), "jwt", 1)
+	expectError(t, err, codes.FailedPrecondition, ErrVersionDisabled)
+	for _, version := range []uint32{0, 1} {
+		_, err = client.Verify(t.Context(), VerifyRequest{
+			Key: "jwt", Version: version, Padding: PKCS1v15, Hash: crypto.SHA256, Digest: digest, Signature: signature,
+		})
+		check(t, err)
+	}
 }
 
 func TestPublicKeysAreCached(t *testing.T) {

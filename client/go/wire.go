@@ -100,8 +100,8 @@ func cutField(message []byte) (field wireField, rest []byte, ok bool) {
 	return field, message[size:], true
 }
 
-var errMalformedReply = &Error{codes.Internal, ErrMalformedReply,
-	"the reply does not hold one result for each request"}
+var errMalformedReply = newError(codes.Internal, ErrMalformedReply,
+	"the reply does not hold one result for each request")
 
 // decodeReply fills outcomes[i] for each i in sent. Their bytes point into reply.
 func decodeReply(reply []byte, sent []int, outcomes []outcome) *Error {
@@ -140,7 +140,7 @@ func (o *outcome) decode(result []byte) bool {
 			if proto.Unmarshal(field.bytes, &failure) != nil {
 				return false
 			}
-			o.err = &Error{codes.Code(failure.Code), Reason(failure.Reason), failure.Message}
+			o.err = &Error{Code: codes.Code(failure.Code), Reason: Reason(failure.Reason), Message: failure.Message}
 		}
 		result = rest
 	}

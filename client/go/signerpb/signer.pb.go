@@ -1876,8 +1876,10 @@ type KeyVersion struct {
 	// Its X.509 certificate and then that one's issuers, in DER, as far as the key folder has them.
 	Certificates [][]byte `protobuf:"bytes,8,rep,name=certificates,proto3" json:"certificates,omitempty"`
 	// If set, its own file leaves it only this one of the key's paddings, or of its hashes.
-	OnlyPadding   Padding `protobuf:"varint,9,opt,name=only_padding,json=onlyPadding,proto3,enum=stampede.v1.Padding" json:"only_padding,omitempty"`
-	OnlyHash      Hash    `protobuf:"varint,10,opt,name=only_hash,json=onlyHash,proto3,enum=stampede.v1.Hash" json:"only_hash,omitempty"`
+	OnlyPadding Padding `protobuf:"varint,9,opt,name=only_padding,json=onlyPadding,proto3,enum=stampede.v1.Padding" json:"only_padding,omitempty"`
+	OnlyHash    Hash    `protobuf:"varint,10,opt,name=only_hash,json=onlyHash,proto3,enum=stampede.v1.Hash" json:"only_hash,omitempty"`
+	// It no longer signs. Unless it is disabled too, its signatures stay valid.
+	Retired       bool `protobuf:"varint,11,opt,name=retired,proto3" json:"retired,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1980,6 +1982,13 @@ func (x *KeyVersion) GetOnlyHash() Hash {
 		return x.OnlyHash
 	}
 	return Hash_HASH_UNSPECIFIED
+}
+
+func (x *KeyVersion) GetRetired() bool {
+	if x != nil {
+		return x.Retired
+	}
+	return false
 }
 
 type Key struct {
@@ -2631,7 +2640,7 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\x13BatchEncryptRequest\x127\n" +
 	"\brequests\x18\x01 \x03(\v2\x1b.stampede.v1.EncryptRequestR\brequests\"L\n" +
 	"\x14BatchEncryptResponse\x124\n" +
-	"\aresults\x18\x01 \x03(\v2\x1a.stampede.v1.EncryptResultR\aresults\"\xee\x02\n" +
+	"\aresults\x18\x01 \x03(\v2\x1a.stampede.v1.EncryptResultR\aresults\"\x88\x03\n" +
 	"\n" +
 	"KeyVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12+\n" +
@@ -2645,7 +2654,8 @@ const file_stampede_v1_signer_proto_rawDesc = "" +
 	"\fcertificates\x18\b \x03(\fR\fcertificates\x127\n" +
 	"\fonly_padding\x18\t \x01(\x0e2\x14.stampede.v1.PaddingR\vonlyPadding\x12.\n" +
 	"\tonly_hash\x18\n" +
-	" \x01(\x0e2\x11.stampede.v1.HashR\bonlyHash\"\x84\x02\n" +
+	" \x01(\x0e2\x11.stampede.v1.HashR\bonlyHash\x12\x18\n" +
+	"\aretired\x18\v \x01(\bR\aretired\"\x84\x02\n" +
 	"\x03Key\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\apurpose\x18\x02 \x01(\x0e2\x14.stampede.v1.PurposeR\apurpose\x12'\n" +
