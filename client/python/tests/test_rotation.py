@@ -28,6 +28,7 @@ def test_a_signer_keeps_its_version_while_new_ones_follow_the_primary(connect, r
     ("files", "reason"),
     [
         ({"jwt.yaml": "primary: 2\ndisabled: [1]"}, "VERSION_DISABLED"),
+        ({"jwt.yaml": "primary: 2\nretired: [1]"}, "VERSION_DISABLED"),
         ({"jwt.pem": SECOND}, "KID_MISMATCH"),
     ],
 )
@@ -41,6 +42,16 @@ def test_an_outdated_pin_fails_and_with_primary_moves_on(connect, rotating, file
     assert client.signer("jwt").kid == old.kid
     kid, signature = client.with_primary("jwt", kid_and_signature)
     assert (kid, signature) == (second_kid, expected(kid.encode(), SECOND))
+
+
+def test_a_retired_version_verifies_but_does_not_sign(connect, rotating):
+    change(rotating, {"jwt.yaml": "primary: 2\nretired: [1]"})
+    client = connect(rotating.address)
+    states = [(each.enabled, each.retired) for each in client.get_key("jwt").versions]
+    assert states == [(True, True), (True, False)]
+    assert client.verify("jwt", b"a", expected(b"a", FIRST)) == 1
+    with pytest.raises(stampede.FailedPreconditionError, match="VERSION_DISABLED"):
+        client.signer("jwt", version=1).sign(b"a")
 
 
 def test_with_primary_passes_a_replica_that_still_names_a_revoked_version(connect, start_server):

@@ -21,6 +21,7 @@ from stampede._errors import (
     UnavailableError,
 )
 from stampede._keys import Key, KeyVersion
+from stampede._listing import Engine, Limits, ServerInfo
 from stampede._local import Encrypted
 from stampede._private_key import PrivateKey
 
@@ -31,16 +32,19 @@ __all__ = [
     "ClosedError",
     "DeadlineExceededError",
     "Encrypted",
+    "Engine",
     "Error",
     "FailedPreconditionError",
     "ForkError",
     "InvalidArgumentError",
     "Key",
     "KeyVersion",
+    "Limits",
     "NotFoundError",
     "PermissionDeniedError",
     "PrivateKey",
     "ResourceExhaustedError",
+    "ServerInfo",
     "Signer",
     "Tls",
     "UnauthenticatedError",

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 from stampede._core import OUTDATED_PIN, REPINS, BaseClient, BaseSigner
 from stampede._errors import Error
 from stampede._keys import Key
+from stampede._listing import ServerInfo
 from stampede._local import Encrypted, Encryption, Verification, VerifyOptions, verified
 from stampede._wire import (
     DecryptOptions,
@@ -127,6 +128,12 @@ class AsyncClient(BaseClient):
         self, key: str, *, refresh: bool = False, timeout: float | None = None
     ) -> Key:
         return await self._core.key(key, 0, refresh, timeout).wait_async()
+
+    async def list_keys(self, *, timeout: float | None = None) -> list[Key]:
+        return await self._core.list_keys(timeout).wait_async()
+
+    async def server_info(self, *, timeout: float | None = None) -> ServerInfo:
+        return await self._core.server_info(timeout).wait_async()
 
     async def signer(
         self, key: str, *, version: int = 0, refresh: bool = False, timeout: float | None = None

@@ -17,6 +17,8 @@ class Audience(Protocol):
     def wanted(self, positions: Sequence[int]) -> tuple[Sequence[int], float]:
         """Returns those that are still awaited, and the last of their deadlines."""
 
+    def deadline(self, position: int) -> float: ...
+
     def settle(self, positions: Sequence[int], outcomes: Sequence[Outcome]) -> None: ...
 
     def note_setback(self, position: int, error: Error) -> None: ...
@@ -39,12 +41,18 @@ async def send(
         request = b"".join([items[position] for position in positions])
         try:
             reply = await address.call(operation.method, request, deadline)
-            outcomes, errors = operation.decode(reply, len(positions))
+            outcomes, errors = operation.decode(reply.body, len(positions))
+            for failure in errors.values():
+                failure.request_id = reply.request_id
         except Error as error:
             outcomes = [error] * len(positions)
             errors = dict.fromkeys(range(len(positions)), error)
 
-        again = {index: error for index, error in errors.items() if retries.allows(error)}
+        again = {
+            index: error
+            for index, error in errors.items()
+            if retries.allows(error, audience.deadline(positions[index]))
+        }
         if not again:
             audience.settle(positions, outcomes)
             return

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from stampede._core import OUTDATED_PIN, REPINS, BaseClient, BaseSigner
 from stampede._errors import Error
 from stampede._keys import Key
+from stampede._listing import ServerInfo
 from stampede._local import Encrypted, Encryption, Verification, VerifyOptions, verified
 from stampede._private_key import PrivateKey
 from stampede._wire import (
@@ -146,6 +147,14 @@ class Client(BaseClient):
         """Returns the key's policy and public keys, from the cache unless told to `refresh`."""
         return self._core.key(key, 0, refresh, timeout).wait()
 
+    def list_keys(self, *, timeout: float | None = None) -> list[Key]:
+        """Returns every key that the caller may `get`, in order of name, bypassing the cache."""
+        return self._core.list_keys(timeout).wait()
+
+    def server_info(self, *, timeout: float | None = None) -> ServerInfo:
+        """Returns any one replica's version, engines and limits."""
+        return self._core.server_info(timeout).wait()
+
     def signer(
         self, key: str, *, version: int = 0, refresh: bool = False, timeout: float | None = None
     ) -> Signer:
@@ -153,7 +162,7 @@ class Client(BaseClient):
         return Signer(self._core, self._core.key(key, version, refresh, timeout).wait(), version)
 
     def with_primary(self, key: str, use: Callable[[Signer], _T]) -> _T:
-        """Returns `use(signer)` for the primary, and calls it anew if that version has gone."""
+        """Returns `use(signer)` for the primary, and calls it anew if that no longer signs."""
         signer = self.signer(key)
         for _ in range(REPINS):
             try:

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 from stampede import _errors, _runtime
 from stampede._endpoint import Endpoint, Tls
 from stampede._keys import Key, KeyCache, KeyQuery, check_mask
+from stampede._listing import ServerInfo
 from stampede._pending import Pending
 from stampede._session import Session
 from stampede._wire import SchemeOptions, Template, VersionOptions, check_names, signing
@@ -125,6 +126,16 @@ class Core:
         """Returns the cached key, if that differs."""
         cached = self._keys.get(stale.name, 0)
         return None if cached == stale else cached
+
+    def list_keys(self, timeout: float | None) -> Pending[list[Key]]:
+        pending: Pending[list[Key]] = self._pending(timeout)
+        self._session().list_keys(pending)
+        return pending
+
+    def server_info(self, timeout: float | None) -> Pending[ServerInfo]:
+        pending: Pending[ServerInfo] = self._pending(timeout)
+        self._session().server_info(pending)
+        return pending
 
     def close(self) -> None:
         self._closed = True

@@ -9,6 +9,7 @@ class Error(Exception):
     """A failed operation.
 
     `reason` is stable, such as KEY_NOT_FOUND, and empty where gRPC itself failed the call.
+    `request_id` is the server's name for the call, which merged operations share, or empty.
     When a `*_many` call raises its first failed item's error, `outcomes` has every item's result
     or error, in order. Otherwise it is None.
     """
@@ -19,7 +20,9 @@ class Error(Exception):
         super().__init__(message, reason)
         self.message = message
         self.reason = reason
+        self.request_id = ""
         self.outcomes: list[bytes | Error] | None = None
+        self._retry_after = 0.0  # The seconds that the server asked to be left alone.
 
     def __str__(self) -> str:
         return f"{self.message} ({self.reason})" if self.reason else self.message
@@ -56,7 +59,7 @@ class PermissionDeniedError(Error):
 
 
 class ResourceExhaustedError(Error):
-    """The client's queue is full, or the server's was until the deadline."""
+    """The client's queue is full, or the server's queue or a quota outlasts the deadline."""
 
     code = StatusCode.RESOURCE_EXHAUSTED
 
@@ -116,6 +119,7 @@ _EARLY_REFUSALS: dict[str, type[Error]] = {
     "UNAUTHENTICATED": UnauthenticatedError,
     "PERMISSION_DENIED": PermissionDeniedError,
     "QUEUE_FULL": ResourceExhaustedError,
+    "QUOTA_EXCEEDED": ResourceExhaustedError,
     "DRAINING": UnavailableError,
     "ENGINE_FAILED": UnavailableError,
     "AUDIT_BLOCKED": UnavailableError,

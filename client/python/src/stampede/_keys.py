@@ -33,6 +33,7 @@ class KeyVersion:
     # If set, its own file leaves it only these of the key's paddings and hashes.
     only_padding: str | None = None
     only_hash: str | None = None
+    retired: bool = False  # It no longer signs, but verifies while it is enabled.
 
     @property
     def public_key(self) -> RSAPublicKey:
@@ -98,7 +99,10 @@ def check_mask(name: str, version: KeyVersion, wanted: str) -> None:
 
 
 def parse_key(reply: bytes) -> Key:
-    key = pb.GetKeyResponse.FromString(reply).key
+    return key_from(pb.GetKeyResponse.FromString(reply).key)
+
+
+def key_from(key: pb.Key) -> Key:
     return Key(
         name=key.name,
         purpose=pb.Purpose.Name(key.purpose).removeprefix("PURPOSE_").lower(),
@@ -114,6 +118,7 @@ def parse_key(reply: bytes) -> Key:
                 certificates=tuple(each.certificates),
                 only_padding={v: name for name, v in PADDINGS.items()}.get(each.only_padding),
                 only_hash={v: name for name, v in HASHES.items()}.get(each.only_hash),
+                retired=each.retired,
             )
             for each in key.versions
         ),

@@ -111,6 +111,9 @@ class _Callers:
         ]
         return live, max((pendings[p].deadline for p in live), default=now)
 
+    def deadline(self, position: int) -> float:
+        return self._pendings[position].deadline
+
     def settle(self, positions: Sequence[int], outcomes: Sequence[Outcome]) -> None:
         for position, outcome in zip(positions, outcomes, strict=True):
             if isinstance(outcome, Error):

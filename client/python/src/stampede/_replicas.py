@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -14,9 +14,16 @@ from stampede._runtime import Runtime, precede_grpc_fork_hook
 
 _SERVICE = "/stampede.v1.SignerService/"
 _REASON_TRAILER = "stampede-reason"
+_REQUEST_ID_TRAILER = "stampede-request-id"
+_RETRY_AFTER_TRAILER = "stampede-retry-after-ms"
 _SHUN_SECONDS = 0.5
 # How long one finding on why connections fail serves every call that meets that failure.
 _FINDING_SECONDS = 1.0
+
+
+class Reply(NamedTuple):
+    body: bytes
+    request_id: str
 
 
 class Address:
@@ -35,7 +42,7 @@ class Address:
         self._finding_expiry = 0.0
         self._closed = False
 
-    async def call(self, method: str, request: bytes, deadline: float) -> bytes:
+    async def call(self, method: str, request: bytes, deadline: float) -> Reply:
         """Returns the reply or raises Error. Cancelling it cancels the call."""
         if self._closed:
             raise _errors.closed()
@@ -64,16 +71,21 @@ class Address:
             self._calls[channel] -= 1
             self._close_outdated()
         code = call.code()
+        trailers = dict(call.trailing_metadata() or ())
+        request_id = trailers.get(_REQUEST_ID_TRAILER, "")
         if code is grpc.StatusCode.OK:
-            reply: bytes = call.result()
-            return reply
+            return Reply(call.result(), request_id)
         if code is grpc.StatusCode.UNAVAILABLE:
             self.shunned_until = time.monotonic() + _SHUN_SECONDS
-        reason = dict(call.trailing_metadata() or ()).get(_REASON_TRAILER, "")
+        reason = trailers.get(_REASON_TRAILER, "")
         message = call.details() if reason else f"{self._target}: {call.details()}"
         if code is grpc.StatusCode.UNAVAILABLE and not reason:
             await self._raise_if_rejected(call.details())
-        raise _errors.from_call(code, message, reason)
+        error = _errors.from_call(code, message, reason)
+        error.request_id = request_id
+        if (milliseconds := trailers.get(_RETRY_AFTER_TRAILER, "")).isdecimal():
+            error._retry_after = float(milliseconds) / 1000
+        raise error
 
     def close(self) -> None:
         self._closed = True

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import random
+import time
 
 from grpc import StatusCode
 
@@ -41,22 +42,28 @@ class Retries:
         self._lagging_tries = 1
         self._lagged = False
         self._transient = False
+        self._asked_wait = 0.0
 
-    def allows(self, error: Error) -> bool:
+    def allows(self, error: Error, deadline: float) -> bool:
         if error.reason in _LAGGING:
             self._lagged = True
             return self._lagging_tries < _LAGGING_TRIES
         if isinstance(error, ClosedError) or error.code not in _TRANSIENT:
             return False
+        if wait := error._retry_after:
+            if time.monotonic() + wait + self._ceiling >= deadline:
+                return False
+            self._asked_wait = wait
         self._transient = True
         return True
 
     async def pause(self) -> None:
         limit = _TRANSIENT_PAUSE_SECONDS if self._transient else _LAGGING_PAUSE_SECONDS
-        seconds = _jitter.uniform(0, min(self._ceiling, limit))
+        seconds = self._asked_wait + _jitter.uniform(0, min(self._ceiling, limit))
         self._ceiling = min(2 * self._ceiling, _TRANSIENT_PAUSE_SECONDS)
         self._lagging_tries += self._lagged
         self._lagged = self._transient = False
+        self._asked_wait = 0.0
         await asyncio.sleep(seconds)
 
 

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from stampede import _errors, _green, _splitter, _wire
+from stampede import _errors, _green, _listing, _splitter, _wire
 from stampede._endpoint import Endpoint
 from stampede._keys import RECHECK_SECONDS, Key, KeyCache, KeyQuery, parse_key
 from stampede._merger import Merger
@@ -63,6 +63,12 @@ class Session:
     def recheck_key(self, name: str, pending: Pending[None]) -> None:
         self._run(pending, lambda: self._join_recheck(name))
 
+    def list_keys(self, pending: Pending[list[Key]]) -> None:
+        self._run(pending, lambda: _listing.list_keys(self._replicas, pending))
+
+    def server_info(self, pending: Pending[_listing.ServerInfo]) -> None:
+        self._run(pending, lambda: _listing.server_info(self._replicas, pending))
+
     def close(self) -> None:
         with self._admission:
             self._closed = True
@@ -109,7 +115,8 @@ class Session:
                     key = self._keys.get(name, version)
                     if key is None or key is query.stale or query.is_outdated(key):
                         address = self._replicas.pick(address)
-                        key = parse_key(await address.call("GetKey", request, pending.deadline))
+                        reply = await address.call("GetKey", request, pending.deadline)
+                        key = parse_key(reply.body)
                         if version:
                             key.version(version)
                         outdated_replies += 1
@@ -118,7 +125,7 @@ class Session:
                         self._keys.put(key)
                     return key
             except _errors.Error as error:
-                if not retries.allows(error):
+                if not retries.allows(error, pending.deadline):
                     raise
                 if is_setback(error):
                     pending.setback = error
@@ -138,7 +145,7 @@ class Session:
         try:
             with contextlib.suppress(_errors.Error):
                 reply = await self._replicas.pick(None).call("GetKey", request, deadline)
-                self._keys.put(parse_key(reply))
+                self._keys.put(parse_key(reply.body))
         finally:
             self._keys.note_recheck(name)
             del self._rechecks[name]

@@ -63,6 +63,9 @@ class _Results:
             raise self._pending.expiry()
         return positions, self._pending.deadline
 
+    def deadline(self, position: int) -> float:
+        return self._pending.deadline
+
     def settle(self, positions: Sequence[int], outcomes: Sequence[Outcome]) -> None:
         self._pending.setback = None
         self.any_failed |= set(map(type, outcomes)) != {bytes}

@@ -301,7 +301,7 @@ class BatchEncryptResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[EncryptResult, _Mapping]]] = ...) -> None: ...
 
 class KeyVersion(_message.Message):
-    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items", "certificates", "only_padding", "only_hash")
+    __slots__ = ("version", "state", "modulus_bits", "public_key", "jwk", "kid", "max_queue_items", "certificates", "only_padding", "only_hash", "retired")
     VERSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     MODULUS_BITS_FIELD_NUMBER: _ClassVar[int]
@@ -312,6 +312,7 @@ class KeyVersion(_message.Message):
     CERTIFICATES_FIELD_NUMBER: _ClassVar[int]
     ONLY_PADDING_FIELD_NUMBER: _ClassVar[int]
     ONLY_HASH_FIELD_NUMBER: _ClassVar[int]
+    RETIRED_FIELD_NUMBER: _ClassVar[int]
     version: int
     state: KeyState
     modulus_bits: int
@@ -322,7 +323,8 @@ class KeyVersion(_message.Message):
     certificates: _containers.RepeatedScalarFieldContainer[bytes]
     only_padding: Padding
     only_hash: Hash
-    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ..., max_queue_items: _Optional[int] = ..., certificates: _Optional[_Iterable[bytes]] = ..., only_padding: _Optional[_Union[Padding, str]] = ..., only_hash: _Optional[_Union[Hash, str]] = ...) -> None: ...
+    retired: bool
+    def __init__(self, version: _Optional[int] = ..., state: _Optional[_Union[KeyState, str]] = ..., modulus_bits: _Optional[int] = ..., public_key: _Optional[bytes] = ..., jwk: _Optional[str] = ..., kid: _Optional[str] = ..., max_queue_items: _Optional[int] = ..., certificates: _Optional[_Iterable[bytes]] = ..., only_padding: _Optional[_Union[Padding, str]] = ..., only_hash: _Optional[_Union[Hash, str]] = ..., retired: bool = ...) -> None: ...
 
 class Key(_message.Message):
     __slots__ = ("name", "purpose", "primary_version", "versions", "paddings", "hashes")
