@@ -62,7 +62,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No replica answers.}
 
-  - name: refusals of 2% and of 0.5% over both ports, and invalid signatures are none
+  - name: refusals of 2% and of 0.5% over both ports, and invalid signatures and quotas are none
     interval: 30s
     input_series:
       - {series: 'stampede_requests_total{instance="a",protocol="grpc",method="Sign",code="OK"}', values: 0+980x20}
@@ -70,6 +70,11 @@ tests:
       - {series: 'stampede_requests_total{instance="b",protocol="grpc",method="Sign",code="OK"}', values: 0+495x20}
       - {series: 'stampede_requests_total{instance="b",protocol="vault",method="Verify",code="INVALID_ARGUMENT"}', values: 0+500x20}
       - {series: 'stampede_requests_total{instance="b",protocol="vault",method="Sign",code="RESOURCE_EXHAUSTED"}', values: 0+5x20}
+      - {series: 'stampede_refused_requests_total{instance="a",reason="queue_full"}', values: 0+20x20}
+      - {series: 'stampede_refused_requests_total{instance="b",reason="queue_full"}', values: 0+5x20}
+      - {series: 'stampede_requests_total{instance="c",protocol="grpc",method="Sign",code="RESOURCE_EXHAUSTED"}', values: 0+900x20}
+      - {series: 'stampede_refused_requests_total{instance="c",reason="queue_full"}', values: 0+0x20}
+      - {series: 'stampede_refused_requests_total{instance="c",reason="quota"}', values: 0+900x20}
     alert_rule_test:
       - {alertname: StampedeRefusingCalls, eval_time: 4m}
       - alertname: StampedeRefusingCalls

@@ -36,9 +36,10 @@ groups:
         annotations:
           summary: No replica answers.
 
+      # A caller that is held to its quota is no fault of the server's.
       - alert: StampedeRefusingCalls
         expr: >-
-          sum without (protocol, method, code) (rate(stampede_requests_total{code="RESOURCE_EXHAUSTED"}[2m]))
+          sum without (reason) (rate(stampede_refused_requests_total{reason="queue_full"}[2m]))
           / sum without (protocol, method, code) (rate(stampede_requests_total[2m])) > 0.01
         for: 5m
         labels: {severity: warning}
