@@ -33,9 +33,8 @@ def add_programs(rig, java=False):
         rig.variables["PATH"] = f"{folder}/bin:{rig.variables['PATH']}"
 
 
-def blocks(heading, language):
-    page = (ROOT / "docs/pkcs11.md").read_text()
-    section = page.split(f"## {heading}\n")[1].split("\n##")[0]
+def blocks(heading, language, page="pkcs11.md"):
+    section = (ROOT / "docs" / page).read_text().split(f"## {heading}\n")[1].split("\n##")[0]
     return re.findall(rf"^```{language}\n(.*?)^```$", section, re.DOTALL | re.MULTILINE)
 
 
