@@ -66,7 +66,7 @@ std::string Format(const AuditReader::Usage& usage, AuditOptions::Format format)
 }  // namespace
 
 absl::Status RunAudit(const AuditOptions& options) {
-  AuditReader reader(static_cast<size_t>(options.period));
+  AuditReader reader(static_cast<size_t>(options.period), options.partial);
   for (const std::string& file : options.files) {
     if (absl::Status status = ReadLines(file, reader); !status.ok()) return status;
   }

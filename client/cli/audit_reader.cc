@@ -1,7 +1,5 @@
 #include "client/cli/audit_reader.h"
 
-#include <utility>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
@@ -34,22 +32,27 @@ void AuditReader::Read(std::string_view line, std::string_view file, uint64_t nu
   }
   ++lines_;
   const std::string replica = text("replica");
-  const auto note = [&](const auto&... words) {
-    Note(absl::StrCat(file, ":", number, ": replica ", Quoted(replica), ": ", words...));
+  const auto add = [&](uint64_t& count, const auto&... words) {
+    if (++count > kMostFindings) return;
+    findings_.push_back(
+        absl::StrCat(file, ":", number, ": replica ", Quoted(replica), ": ", words...));
   };
-  const auto fault = [&](const auto&... words) {
-    ++faults_;
-    note(words...);
-  };
+  const auto note = [&](const auto&... words) { add(notes_, words...); };
+  const auto fault = [&](const auto&... words) { add(faults_, words...); };
+  const std::string hash = absl::BytesToHexString(AsText(Sha256(AsBytes(line))));
 
   const uint64_t seq = NumberOf(Member(json, "seq"));
   const auto [entry, is_first] = chains_.try_emplace(replica);
   Chain& chain = entry->second;
   if (event == "start" && seq == 1) {
+    if (!starts_.insert(hash).second)
+      fault("this start is repeated, so its lines would count twice");
     if (!is_first && !chain.stopped)
       note("it starts anew with no stop, so lines after number ", chain.seq, " may be lost");
   } else if (Member(json, "prev") == nullptr) {
     fault("the line has no hash of the one before");
+  } else if (is_first && !partial_) {
+    fault("its lines begin at number ", seq, "; give the earlier files too, or --partial");
   } else if (is_first) {
     note("its lines begin at number ", seq, ", so earlier ones are not checked");
   } else if (seq != chain.seq + 1) {
@@ -58,7 +61,7 @@ void AuditReader::Read(std::string_view line, std::string_view file, uint64_t nu
   } else if (text("prev") != chain.hash) {
     fault("its hash of number ", chain.seq, " does not match, so one of the two was edited");
   }
-  chain = {seq, absl::BytesToHexString(AsText(Sha256(AsBytes(line)))), event == "stop"};
+  chain = {seq, hash, event == "stop"};
 
   if (event != "usage" && event != "operation") return;
   Counts& counts = usage_[{text("time").substr(0, period_size_), text("identity"),
@@ -70,16 +73,13 @@ void AuditReader::Read(std::string_view line, std::string_view file, uint64_t nu
 
 void AuditReader::Finish() {
   if (other_lines_ > 0)
-    Note(absl::StrCat("Lines that are not the audit log's, or are cut short: ", other_lines_));
+    findings_.push_back(
+        absl::StrCat("Lines that are not the audit log's, or are cut short: ", other_lines_));
   for (const auto& [replica, chain] : chains_) {
-    Note(absl::StrCat("Replica ", Quoted(replica), " ends ",
-                      chain.stopped ? "with its stop" : "with no stop", " at number ", chain.seq,
-                      ", whose SHA-256 is ", chain.hash));
+    findings_.push_back(absl::StrCat("Replica ", Quoted(replica), " ends ",
+                                     chain.stopped ? "with its stop" : "with no stop",
+                                     " at number ", chain.seq, ", whose SHA-256 is ", chain.hash));
   }
-}
-
-void AuditReader::Note(std::string finding) {
-  if (findings_.size() < kMostFindings) findings_.push_back(std::move(finding));
 }
 
 }  // namespace stampede

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -18,8 +19,9 @@ class AuditReader {
   // By period, identity, operation and key.
   using Usage = std::map<std::tuple<std::string, std::string, std::string, std::string>, Counts>;
 
-  // A period is named by so many characters of a line's time.
-  explicit AuditReader(size_t period_size) : period_size_(period_size) {}
+  // A period is named by so many characters of a line's time. In a `partial` log, a replica's lines
+  // may begin after its start.
+  AuditReader(size_t period_size, bool partial) : period_size_(period_size), partial_(partial) {}
 
   // The last two name the line in findings.
   void Read(std::string_view line, std::string_view file, uint64_t number);
@@ -28,9 +30,9 @@ class AuditReader {
 
   const Usage& usage() const { return usage_; }
   uint64_t lines() const { return lines_; }
-  // Gaps and edits, of which only the first are listed.
+  // Gaps and edits.
   uint64_t faults() const { return faults_; }
-  // Those, and what else the chain cannot vouch for.
+  // The first of those, and of what else the chain cannot vouch for.
   const std::vector<std::string>& findings() const { return findings_; }
 
  private:
@@ -40,12 +42,12 @@ class AuditReader {
     bool stopped = false;
   };
 
-  void Note(std::string finding);
-
   const size_t period_size_;
+  const bool partial_;
+  std::set<std::string> starts_;         // Their hashes.
   std::map<std::string, Chain> chains_;  // By replica.
   Usage usage_;
-  uint64_t lines_ = 0, other_lines_ = 0, faults_ = 0;
+  uint64_t lines_ = 0, other_lines_ = 0, faults_ = 0, notes_ = 0;
   std::vector<std::string> findings_;
 };
 

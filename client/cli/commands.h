@@ -67,6 +67,7 @@ struct AuditOptions {
   std::vector<std::string> files = {kStandardStream};  // Oldest first.
   Format format = Format::kTable;
   Period period = Period::kAll;
+  bool partial = false;
 };
 absl::Status RunAudit(const AuditOptions& options);
 

@@ -127,6 +127,7 @@ void AddAuditFlags(CLI::App& command, AuditOptions& options) {
   AddChoice(command, "--period", options.period, std::array{kHour, kDay, kMonth, kAll}, name,
             "What to sum by, in UTC")
       ->default_str("all");
+  command.add_flag("--partial", options.partial, "The log may begin after a server's start");
   CLI::Option* csv = command.add_flag_callback(
       "--csv", [&options] { options.format = AuditOptions::Format::kCsv; },
       "Print CSV instead of a table");

@@ -106,7 +106,9 @@ def test_rotated_files_are_checked_in_the_order_given(rig, logs):
     assert sums(audit(rig, [], "--json", "1", "2", "3")) == USAGE
     assert audit(rig, [], "1", "3").returncode == 1
     assert audit(rig, [], "1", "3", "2").returncode == 1
-    middle = audit(rig, [], "2")
+    assert audit(rig, [], "2").returncode == 1
+    assert "count twice" in audit(rig, [], "1", "2", "3", "1").stderr
+    middle = audit(rig, [], "--partial", "2")
     assert middle.returncode == 0
     assert "earlier ones are not checked" in middle.stderr
     assert "ends with no stop" in middle.stderr
