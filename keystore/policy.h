@@ -42,7 +42,9 @@ struct Policy {
 // The part of a policy that applies whatever is wrong with the rest, or with the key's other files.
 struct Revocations {
   std::vector<uint32_t> disabled;   // Ascending.
-  std::optional<uint32_t> primary;  // Takes over from a disabled one, if it is serving already.
+  std::optional<uint32_t> primary;  // Takes over from a revoked one, if it is serving already.
+  std::vector<uint32_t> retired;    // Ascending.
+  bool audits_each = false;
 };
 
 }  // namespace stampede

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -21,6 +22,9 @@ struct StoredVersion {
   const PublicKey& public_key() const { return retired() ? *retired_key : key->public_key(); }
   // A retired version only verifies.
   bool retired() const { return key == nullptr; }
+  void Retire() {
+    if (!retired()) retired_key = std::exchange(key, nullptr)->public_key();
+  }
   bool runs_on_engines() const { return enabled && !retired(); }
 
   // Whether the file's marks leave it. The policy must allow it too.

@@ -103,7 +103,6 @@ absl::Status Wrap(const fs::path& file, NextVersion& next) {
   }
   absl::StatusOr<SecretBytes> passphrase = ReadSmallFile(file);
   if (passphrase.ok()) passphrase = Unwrapper::OfProcess().Unwrap(*passphrase);
-  if (passphrase.ok()) passphrase = ParsePassphraseFile(*passphrase);
   if (!passphrase.ok()) return FileFault(file, passphrase.status().message());
   next.passphrase = *std::move(passphrase);
   // One inside the folder moves with it.

@@ -22,6 +22,7 @@ namespace stampede {
 namespace {
 
 constexpr int kLookMilliseconds = 10;
+constexpr off_t kMaxComplaintBytes = 1 << 20;  // Further writes to standard error fail.
 
 // In a process group of its own, with no other descriptor and every signal's default. Gives errno.
 int Spawn(std::vector<std::string>& words, const std::array<int, 3>& streams, pid_t& child) {
@@ -46,9 +47,9 @@ int Spawn(std::vector<std::string>& words, const std::array<int, 3>& streams, pi
 }
 
 std::string LastLine(int file) {
-  std::string tail(1024, '\0');
-  const off_t start = std::max<off_t>(0, lseek(file, 0, SEEK_END) - std::ssize(tail));
-  tail.resize(std::max<ssize_t>(0, pread(file, tail.data(), tail.size(), start)));
+  std::string tail(kMaxComplaintBytes, '\0');
+  tail.resize(std::max<ssize_t>(0, pread(file, tail.data(), tail.size(), 0)));
+  tail.resize(tail.find_last_not_of('\0') + 1);
   absl::StripTrailingAsciiWhitespace(&tail);
   return tail.substr(tail.rfind('\n') + 1);
 }
@@ -56,16 +57,19 @@ std::string LastLine(int file) {
 }  // namespace
 
 absl::StatusOr<SecretBytes> RunFilter(std::vector<std::string> words, ByteView input,
-                                      Duration time_limit, size_t max_output_bytes) {
+                                      Duration time_limit, size_t max_output_bytes,
+                                      const std::stop_token& stop) {
   // Files in memory never block, as pipes would. The secret comes by a pipe, which cannot be
   // swapped.
   const int given = memfd_create("input", MFD_CLOEXEC),
-            complaints = memfd_create("errors", MFD_CLOEXEC);
+            complaints = memfd_create("errors", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   std::array<int, 2> printed = {-1, -1};
   const absl::Cleanup closer = [&] {
     for (const int descriptor : {given, complaints, printed[0], printed[1]}) close(descriptor);
   };
-  if (complaints < 0 || pwrite(given, input.data(), input.size(), 0) != std::ssize(input) ||
+  if (ftruncate(complaints, kMaxComplaintBytes) != 0 ||
+      fcntl(complaints, F_ADD_SEALS, F_SEAL_GROW) != 0 ||
+      pwrite(given, input.data(), input.size(), 0) != std::ssize(input) ||
       pipe2(printed.data(), O_CLOEXEC) != 0 || fcntl(printed[0], F_SETFL, O_NONBLOCK) != 0) {
     return absl::ErrnoToStatus(errno, "cannot be given its input");
   }
@@ -78,7 +82,8 @@ absl::StatusOr<SecretBytes> RunFilter(std::vector<std::string> words, ByteView i
   SecretBytes output(max_output_bytes + 1);
   size_t size = 0;
   siginfo_t ending = {};
-  while (ending.si_pid == 0 && size < output.size() && Clock().Now() < end) {
+  while (ending.si_pid == 0 && size < output.size() && Clock().Now() < end &&
+         !stop.stop_requested()) {
     pollfd ready = {.fd = printed[0], .events = POLLIN};
     poll(&ready, 1, kLookMilliseconds);
     waitid(P_PID, child, &ending, WEXITED | WNOHANG | WNOWAIT);

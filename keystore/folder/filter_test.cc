@@ -21,6 +21,7 @@ TEST(FilterTest, GivesTheOutputOrNamesTheFault) {
   EXPECT_EQ(Outcome("yes"), "printed over 7 bytes");
   EXPECT_EQ(Outcome("echo secret; echo first >&2; echo denied >&2; exit 3"),
             R"(exited with 3, saying "denied")");
+  EXPECT_THAT(Outcome("yes >&2"), testing::StartsWith("exited with 1"));
   EXPECT_EQ(Outcome("kill -9 $$"), R"(ended by signal 9, saying "")");
   EXPECT_EQ(Outcome("sleep 600", 1s), "took over 1 s, and was killed");
   EXPECT_THAT(RunFilter({"no-such-program"}, {}, 1s, 1).status().message(),

@@ -94,9 +94,15 @@ void FollowedKey::Judge(KeyLoad& load, Claim claim, std::vector<Admission>& admi
 }
 
 void FollowedKey::Revoke(const Revocations& revocations) {
-  has_had_policy_ |= !revocations.disabled.empty();
+  has_had_policy_ |=
+      !revocations.disabled.empty() || !revocations.retired.empty() || revocations.audits_each;
+  serving_->policy.audits_each |= revocations.audits_each;
   for (StoredVersion& version : serving_->versions) {
     if (absl::c_binary_search(revocations.disabled, version.version)) version.enabled = false;
+    if (serving_->policy.purpose == Purpose::kSign &&
+        absl::c_binary_search(revocations.retired, version.version)) {
+      version.Retire();
+    }
   }
   // Otherwise a bad sibling would turn a rotation into an outage.
   const auto serves = [&](uint32_t number) {

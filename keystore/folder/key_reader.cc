@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "base/file.h"
 #include "base/sha256.h"
@@ -39,14 +40,15 @@ void ReadPolicy(const SeenFile& file, const SeenKey& seen, Draft& draft) {
                            : file.watch.Read(file.source);
   if (!contents.ok()) return AddError(file, contents.status(), draft);
   const absl::StatusOr<Policy> policy = ParsePolicyFile(AsText(*contents));
-  draft.revocations = policy.ok() ? Revocations{policy->disabled, policy->primary}
+  draft.revocations = policy.ok() ? Revocations{policy->disabled, policy->primary, policy->retired,
+                                                policy->audits_each}
                                   : ParseRevocations(AsText(*contents));
   if (!policy.ok()) return AddError(file, policy.status(), draft);
   draft.policy = *policy;
 }
 
 // Half a passphrase opens nothing, so its writer may keep the file open.
-absl::Status ReadPassphrase(Draft& draft) {
+absl::Status ReadPassphrase(Draft& draft, const std::stop_token& stop) {
   if (draft.policy->passphrase_file.empty()) return absl::OkStatus();
   SeenFile& file = draft.passphrase_file.emplace();
   file.source = draft.policy_file.parent_path() / draft.policy->passphrase_file;
@@ -55,8 +57,10 @@ absl::Status ReadPassphrase(Draft& draft) {
   draft.interrupted |= absl::IsAborted(passphrase.status());
   const bool is_wrapped = draft.policy->passphrase_is_wrapped;
   const std::string_view field = is_wrapped ? "wrapped_passphrase_file" : "passphrase_file";
-  if (passphrase.ok() && is_wrapped) passphrase = Unwrapper::OfProcess().Unwrap(*passphrase);
-  if (passphrase.ok()) passphrase = ParsePassphraseFile(*passphrase);
+  if (passphrase.ok()) {
+    passphrase = is_wrapped ? Unwrapper::OfProcess().Unwrap(*passphrase, stop)
+                            : ParsePassphraseFile(*passphrase);
+  }
   if (passphrase.ok()) {
     draft.passphrase = *std::move(passphrase);
     return absl::OkStatus();
@@ -80,10 +84,8 @@ void AddVersion(const SeenFile& file, const KeyFile& parsed, StoredKey& key, Dra
                            .file = file.path,
                            .pss = parsed.pss,
                            .certificates = parsed.certificates};
-  if (key.policy.Retires(file.version)) {
-    version.key = nullptr;
-    version.retired_key = public_key;
-  }
+  version.retired_key = parsed.public_half;
+  if (key.policy.Retires(file.version)) version.Retire();
   const absl::StatusOr<std::string_view> suspension =
       FitToPolicy(parsed.marks, key.policy, version);
   if (!suspension.ok()) return draft.errors.push_back(suspension.status());
@@ -154,7 +156,7 @@ Draft KeyReader::Read(const SeenKey& seen, const std::stop_token& stop) {
     if (file.is_policy()) ReadPolicy(file, seen, draft);
   }
   if (!draft.policy) return draft;
-  if (absl::Status status = ReadPassphrase(draft); !status.ok()) {
+  if (absl::Status status = ReadPassphrase(draft, stop); !status.ok()) {
     draft.errors.push_back(status);
     return draft;
   }
@@ -167,12 +169,15 @@ Draft KeyReader::Read(const SeenKey& seen, const std::stop_token& stop) {
     if (file.version == 0 || stop.stop_requested()) continue;
     if (const absl::StatusOr<KeyFile> parsed = ReadKey(file, seen, draft); parsed.ok()) {
       AddVersion(file, *parsed, key, draft);
+      if (key.policy.Retires(file.version))
+        parsed_.erase(file.watch.fingerprint());  // Wipes its key.
     } else {
       AddError(file, parsed.status(), draft);
     }
   }
   if (!draft.errors.empty() || key.versions.empty()) return draft;
 
+  if (key.policy.passphrase_is_wrapped) Unwrapper::OfProcess().Confirm(*draft.passphrase);
   std::ranges::sort(key.versions, {}, &StoredVersion::version);
   AddChains(seen, key, draft);
   const absl::Status status = ChoosePrimary(
@@ -201,6 +206,10 @@ absl::StatusOr<KeyFile> KeyReader::ReadKey(const SeenFile& file, const SeenKey& 
     const absl::StatusOr<SecretBytes> contents = file.watch.Read(file.source);
     if (!contents.ok()) return contents.status();
     if (std::optional<KeyFile> half = ParsePublicKeyFile(*contents)) return *std::move(half);
+    if (absl::StartsWith(parsed.status().message(), "a public key")) {
+      return absl::InvalidArgumentError(
+          "a public key that is damaged, or not in the form that `openssl pkey -pubout` writes");
+    }
   }
   const StoredVersion* old = seen.serving ? seen.serving->FindVersion(file.version) : nullptr;
   if (parsed.ok() && old != nullptr && IsSameKey(*old, *parsed)) parsed->key = old->key;

@@ -80,17 +80,22 @@ Revocations KeyWatch::RevocationsSince(uint64_t round) const {
   Revocations all;
   for (const auto& [path, file] : files_) {
     const bool settled = file.changed_in <= round;
-    for (const uint32_t version : file.revocations.disabled) {
-      if (settled || absl::c_binary_search(file.earlier_revocations.disabled, version)) {
-        all.disabled.push_back(version);
+    for (const auto list : {&Revocations::disabled, &Revocations::retired}) {
+      for (const uint32_t version : file.revocations.*list) {
+        if (settled || absl::c_binary_search(file.earlier_revocations.*list, version)) {
+          (all.*list).push_back(version);
+        }
       }
     }
+    all.audits_each |=
+        file.revocations.audits_each && (settled || file.earlier_revocations.audits_each);
     if (file.revocations.primary &&
         (settled || file.revocations.primary == file.earlier_revocations.primary)) {
       all.primary = file.revocations.primary;
     }
   }
   std::ranges::sort(all.disabled);
+  std::ranges::sort(all.retired);
   return all;
 }
 

@@ -1,5 +1,6 @@
 #include "keystore/folder/unwrapper.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -7,11 +8,12 @@
 #include "absl/strings/str_cat.h"
 #include "base/key_memory.h"
 #include "keystore/folder/filter.h"
+#include "keystore/formats/key_file.h"
 
 namespace stampede {
 namespace {
 
-constexpr std::chrono::seconds kTimeLimit(30), kFailureLifetime(2);
+constexpr std::chrono::seconds kTimeLimit(30), kUnconfirmedLifetime(2);
 constexpr size_t kMaxOutputBytes = 4096;
 
 }  // namespace
@@ -40,24 +42,34 @@ bool Unwrapper::Configure(std::string_view command) {
   return quote == 0 && !words_.empty();
 }
 
-absl::StatusOr<SecretBytes> Unwrapper::Unwrap(ByteView wrapped) {
+absl::StatusOr<SecretBytes> Unwrapper::Unwrap(ByteView wrapped, const std::stop_token& stop) {
   const std::lock_guard lock(mutex_);
   if (words_.empty()) return absl::FailedPreconditionError("it needs --unwrap-command");
   Answer& answer = answers_[Sha256(wrapped)];
   if (Clock().Now() < answer.expiry) return answer.passphrase;
 
-  absl::StatusOr<SecretBytes> output = RunFilter(words_, wrapped, kTimeLimit, kMaxOutputBytes);
+  absl::StatusOr<SecretBytes> output =
+      RunFilter(words_, wrapped, kTimeLimit, kMaxOutputBytes, stop);
   if (output.ok() && absl::StripAsciiWhitespace(AsText(*output)).empty()) {
     output = absl::UnavailableError("printed nothing");
   }
-  if (output.ok()) {
+  output =
+      output.ok()
+          ? ParsePassphraseFile(*output)
+          : absl::UnavailableError(absl::StrCat("--unwrap-command ", output.status().message()));
+  {
     const KeyMemoryScope locked;
-    answer = {*output, Time::max()};
-  } else {
-    answer = {absl::UnavailableError(absl::StrCat("--unwrap-command ", output.status().message())),
-              Clock().Now() + kFailureLifetime};
+    answer = {output, Clock().Now() + kUnconfirmedLifetime};
   }
-  return answer.passphrase;
+  return output;
+}
+
+void Unwrapper::Confirm(ByteView passphrase) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [wrapped, answer] : answers_) {
+    if (answer.passphrase.ok() && std::ranges::equal(*answer.passphrase, passphrase))
+      answer.expiry = Time::max();
+  }
 }
 
 }  // namespace stampede

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,9 +24,11 @@ class Unwrapper {
   // empty.
   bool Configure(std::string_view command);
 
-  // Runs the command once for each `wrapped`, for 30 s at most. A failure stands for a few seconds,
-  // so that keys which share a passphrase do not each wait for it. An error holds no secret.
-  absl::StatusOr<SecretBytes> Unwrap(ByteView wrapped);
+  // Runs the command, for 30 s at most or until `stop`. Its answer stands for a few seconds, so
+  // that keys which share a passphrase do not each wait for it. An error holds no secret.
+  absl::StatusOr<SecretBytes> Unwrap(ByteView wrapped, const std::stop_token& stop = {});
+  // Says that a passphrase has opened a key, so that its answer stands for good.
+  void Confirm(ByteView passphrase);
 
  private:
   struct Answer {

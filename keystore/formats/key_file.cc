@@ -274,9 +274,9 @@ std::optional<KeyFile> ParsePublicKeyFile(ByteView contents) {
   Bytes der;
   if (const size_t start = text.find("-----BEGIN PUBLIC KEY"); start != std::string_view::npos) {
     const SecretBytes tidy = TidyPem(text.substr(start));
-    der = ToDer(
-        i2d_PUBKEY,
-        EvpKey(PEM_read_bio_PUBKEY(NewReadingBio(tidy).get(), nullptr, nullptr, nullptr)).get());
+    char passphrase[] = "";  // Keeps OpenSSL from prompting.
+    const EvpKey key(PEM_read_bio_PUBKEY(NewReadingBio(tidy).get(), nullptr, nullptr, passphrase));
+    der = ToDer(i2d_PUBKEY, key.get());
   }
   KeyFile file = {.certificates = FindCertificates(bare)};
   absl::StatusOr<PublicKey> key =

@@ -105,8 +105,21 @@ std::string WithField(const std::string& contents, std::string_view name, std::s
   const std::string outline = file.Outline();
   const size_t line = outline.size() - FromLine(outline, field->line).size();
   const size_t start = outline.find(':', outline.find(name, line)) + 1;
-  return file.With(start, absl::StrCat(" ", value),
-                   ValueSize(std::string_view(outline).substr(start)));
+  const std::string_view old =
+      std::string_view(outline).substr(start, ValueSize(std::string_view(outline).substr(start)));
+  // Comments within the old value follow the new one. From the last, so that positions hold.
+  const std::string line_break = absl::StrContains(outline, "\r\n") ? "\r\n  " : "\n  ";
+  std::string edited = contents;
+  size_t end = old.size();
+  while (old.substr(0, end).rfind('#') != std::string_view::npos) {
+    const size_t comment = old.find('#', old.rfind('\n', old.rfind('#', end - 1)) + 1);
+    const size_t after = std::min(end, old.find_first_of("\r\n", comment));
+    edited =
+        EncodedText(edited).With(start + after, end == old.size() ? "" : line_break, end - after);
+    end = comment;
+  }
+  return EncodedText(edited).With(
+      start, absl::StrCat(" ", value, end == old.size() ? "" : line_break), end);
 }
 
 }  // namespace

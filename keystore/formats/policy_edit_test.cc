@@ -63,6 +63,8 @@ TEST(PolicyEditTest, ReplacesAValueHoweverItIsWritten) {
            {"disabled: [\n  1\n]\njwks: true", "disabled: [1, 2]\njwks: true"},
            {"disabled:\r\n  - 1\r\n  - 3 # Old.\r\njwks: true\r\n",
             "disabled: [1, 2] # Old.\r\njwks: true\r\n"},
+           {"disabled:\n  # Leaked # twice.\n  - 3 # Why.\n  - 4\njwks: true",
+            "disabled: [1, 2]\n  # Leaked # twice.\n  # Why.\njwks: true"},
            {"# disabled: 9\ndisabled: []\n", "# disabled: 9\ndisabled: [1, 2]\n"},
            {R"({"jwks":true,"disabled":"1"})", R"({"jwks":true,"disabled": [1, 2]})"},
            {Utf16("disabled: [1]\r\n"), Utf16("disabled: [1, 2]\r\n")},

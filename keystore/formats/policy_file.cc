@@ -220,13 +220,16 @@ Revocations ParseRevocations(std::string_view contents) {
   Revocations revocations;
   for (const YamlNode& field : root.children) {
     if (field.name == "primary") revocations.primary = ParseVersion(field.text);
-    if (field.name != "disabled") continue;
+    revocations.audits_each |= field.name == "audit" && absl::EqualsIgnoreCase(field.text, "each");
+    if (field.name != "disabled" && field.name != "retired") continue;
+    auto& list = field.name == "disabled" ? revocations.disabled : revocations.retired;
     const std::span<const YamlNode> items = field.Scalars().value_or(field.children);
     for (const YamlNode& item : items) {
-      if (const auto version = ParseVersion(item.text)) revocations.disabled.push_back(*version);
+      if (const auto version = ParseVersion(item.text)) list.push_back(*version);
     }
   }
   std::ranges::sort(revocations.disabled);
+  std::ranges::sort(revocations.retired);
   return revocations;
 }
 

@@ -71,7 +71,7 @@ class LiveKeysTest : public testing::Test {
 
   static const KeyHandle* HandleOf(const KeySet& set, const char* name) {
     const StoredKey& key = *set.Find(name).value();
-    return &set.handle(key, key.versions[0]);
+    return set.handle(key, key.versions[0]);
   }
 
   const std::filesystem::path folder = testing::TempDir() + "/live_keys";

@@ -169,3 +169,16 @@ def test_the_recipes_for_a_leak_and_a_backup_work(rig):
     listing = rig.run("bash", "-euc", blocks("Backup and restore", "sh", "keys.md")[0])
 
     assert states(listing) == {("jwt", 1): "disabled", ("jwt", 2): "primary"}
+
+
+def test_retiring_and_auditing_apply_whatever_else_is_wrong_with_the_key(rig):
+    in_folder(rig, "promote", "jwt", "2")
+    start(rig)
+    stub = connect(rig.server_address)
+    write(rig, "keys/jwt.v3.pem", "junk")
+
+    replace(rig.keys / "jwt.yaml", "{primary: 2, retired: [1], audit: each}")
+
+    eventually(lambda: outcome(stub.Sign, signing("jwt", key_version=1)) == DISABLED)
+    assert stub.Sign(signing("jwt")).key_version == 2
+    assert lines(rig, "operation", version=2)

@@ -143,3 +143,24 @@ def test_a_bad_policy_is_named(rig, policy, words):
 
     assert done.returncode == 1
     assert words in done.stderr
+
+
+@pytest.mark.usefixtures("scripted")
+def test_a_wrong_answer_is_not_kept_and_a_hung_command_holds_up_no_stop(rig):
+    (rig.keys / "ca.wrapped").rename(rig.folder / "ca.wrapped")
+    for name in ("ca.pem", "ca.yaml"):
+        (rig.keys / name).rename(rig.folder / name)
+    write(rig, "script", "echo null")
+    server = start(rig, "--unwrap-command=sh script")
+    for name in ("ca.wrapped", "ca.yaml", "ca.pem"):
+        (rig.folder / name).rename(rig.keys / name)
+    eventually(lambda: "Not reloaded" in rig.log("server"))
+
+    write(rig, "script", "tr a-z A-Z")
+    eventually(lambda: server.send_signal(signal.SIGHUP) or states(rig.ask("keys")))
+
+    write(rig, "script", "touch hung; sleep 60")
+    replace(rig.keys / "ca.wrapped", "another")
+    eventually((rig.folder / "hung").exists)
+    server.terminate()
+    assert server.wait() == 0  # Past 25 s it would be 142.
