@@ -75,10 +75,10 @@ std::string FailureReason(const grpc::ClientContext& context) {
   return Trailer(context, kReasonTrailer);
 }
 
-std::chrono::milliseconds RetryAfter(const grpc::ClientContext& context) {
+std::chrono::milliseconds RetryAfter(const absl::Status& error) {
+  const std::string digits(error.GetPayload(kRetryAfterTrailer).value_or(absl::Cord()));
   uint32_t wait = 0;
-  return std::chrono::milliseconds(
-      absl::SimpleAtoi(Trailer(context, kRetryAfterTrailer), &wait) ? wait : 0);
+  return std::chrono::milliseconds(absl::SimpleAtoi(digits, &wait) ? wait : 0);
 }
 
 absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason) {
@@ -101,10 +101,16 @@ absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& co
   if (status.ok()) return absl::OkStatus();
   const auto code = static_cast<absl::StatusCode>(status.error_code());
   const std::string reason = FailureReason(context);
-  if (const absl::StatusCode sent = FailureCode(status, reason); sent != code) {
-    return ErrorWithReason(sent, reason, "the server refused the call through a proxy");
+  if (!reason.empty()) {
+    const absl::StatusCode sent = FailureCode(status, reason);
+    absl::Status error = ErrorWithReason(
+        sent, reason,
+        sent == code ? status.error_message() : "the server refused the call through a proxy");
+    if (const std::string wait = Trailer(context, kRetryAfterTrailer); !wait.empty()) {
+      error.SetPayload(kRetryAfterTrailer, absl::Cord(wait));
+    }
+    return error;
   }
-  if (!reason.empty()) return ErrorWithReason(code, reason, status.error_message());
   if (IsReset(status)) {
     return ErrorWithReason(
         absl::StatusCode::kUnavailable, "CALL_RESET",

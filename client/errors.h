@@ -23,8 +23,8 @@ absl::Status ErrorWithReason(absl::StatusCode code, std::string_view reason,
 // The server's reason for a call that has ended. Empty if it gave none.
 std::string FailureReason(const grpc::ClientContext& context);
 
-// How long the server asks the caller of a call that has ended to wait. Zero if it does not.
-std::chrono::milliseconds RetryAfter(const grpc::ClientContext& context);
+// How long the server asked the caller to wait, by an error from CallError. Zero if it did not.
+std::chrono::milliseconds RetryAfter(const absl::Status& error);
 
 // The code that the server gave a call that has ended, even if a proxy's reset has replaced it.
 absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason);

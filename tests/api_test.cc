@@ -217,7 +217,7 @@ TEST_F(ApiTest, BatchCallWithNoRequestIsAnEmptyBatch) {
 }
 
 TEST_F(ApiTest, UnknownMethodIsUnimplemented) {
-  for (const char* method : {"BatchVerify", "BatchSignMore", "/other.Service/BatchSign"}) {
+  for (const char* method : {"BatchExport", "BatchSignMore", "/other.Service/BatchSign"}) {
     EXPECT_EQ(client->Call(method, "").code, grpc::UNIMPLEMENTED) << method;
   }
 }

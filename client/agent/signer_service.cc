@@ -31,6 +31,9 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContextBase& context
   if (const std::string reason = ErrorReason(status); !reason.empty()) {
     context.AddTrailingMetadata(std::string(kReasonTrailer), reason);
   }
+  if (const int64_t wait = RetryAfter(status).count(); wait > 0) {
+    context.AddTrailingMetadata(std::string(kRetryAfterTrailer), absl::StrCat(wait));
+  }
   return {static_cast<grpc::StatusCode>(status.code()), std::string(MessageOf(status))};
 }
 

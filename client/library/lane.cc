@@ -174,7 +174,7 @@ void Lane::Receive(Call& call) {
     window_ = std::max<size_t>(window_ / 2, 1);
   }
 
-  const Clock::time_point earliest = now + RetryAfter(call.context);
+  const Clock::time_point earliest = now + RetryAfter(failure);
   const int jitter_percent = absl::Uniform(random_, 50, 101);
   for (int i = 0; i < std::ssize(call.items); ++i) {
     Item& item = call.items[i];

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 
 namespace stampede {
@@ -100,9 +101,15 @@ TEST_F(AuditLogTest, AStopComesAfterTheLastCounts) {
   log_->Count("me", "sign", Tallies{{"jwt", 2}});
   log_->RecordStop("a signal");
   log_.reset();
-  EXPECT_THAT(TakeLines(), ElementsAre(EndsWith(R"("seq":1,"audit":"start","release":"1.2.3"})"),
-                                       HasSubstr(R"("seq":2,"audit":"usage")"),
-                                       EndsWith(R"("seq":3,"audit":"stop","detail":"a signal"})")));
+  const std::vector<std::string> lines = TakeLines();
+  ASSERT_THAT(lines, SizeIs(3));
+  const auto after = [&](int seq) {
+    const std::string hash = absl::BytesToHexString(AsText(Sha256(AsBytes(lines[seq - 1]))));
+    return absl::StrCat(R"("seq":)", seq + 1, R"(,"prev":")", hash, R"(","audit":)");
+  };
+  EXPECT_THAT(lines, ElementsAre(EndsWith(R"("seq":1,"audit":"start","release":"1.2.3"})"),
+                                 HasSubstr(after(1) + R"("usage")"),
+                                 EndsWith(after(2) + R"("stop","detail":"a signal"})")));
 }
 
 TEST_F(AuditLogTest, ManyRowsKeepTheirNamesAndEndTheIntervalEarly) {

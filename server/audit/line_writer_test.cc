@@ -6,6 +6,7 @@
 
 #include <array>
 #include <fstream>
+#include <future>
 #include <iterator>
 #include <string>
 #include <thread>
@@ -41,6 +42,24 @@ TEST_F(LineWriterTest, AStalledReaderLosesNothingAndTheBacklogIsFullUntilItIsEmp
   EXPECT_TRUE(writer.Flush());
   EXPECT_FALSE(writer.backlog().full);
   EXPECT_EQ(writer.backlog().bytes, 0);
+}
+
+TEST_F(LineWriterTest, AWaiterHearsOnceThatItsLinesLeftOrDidNot) {
+  LineWriter writer(pipe_[1], {});
+  std::promise<bool> early, late;
+  writer.Write(std::string(999'999, 'x'));  // More than the pipe holds.
+  writer.AfterWritten([&](bool written) { early.set_value(written); });
+  std::future<bool> outcome = early.get_future();
+  writer.GiveUpAfter(1h);
+  EXPECT_EQ(outcome.wait_for(0s), std::future_status::timeout);
+  writer.GiveUpAfter(0s);
+  EXPECT_FALSE(outcome.get());
+
+  outcome = late.get_future();
+  writer.AfterWritten(
+      [promise = std::move(late)](bool written) mutable { promise.set_value(written); });
+  Read(1'000'000);
+  EXPECT_TRUE(outcome.get());
 }
 
 TEST_F(LineWriterTest, AFlushWaitsForASlowReaderButNotForAStalledOne) {

@@ -83,10 +83,7 @@ absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
   // First, so that a file which is refused, or never settles, keeps no rule alive.
   const std::shared_ptr<const Generation> last = current_.Get();
   const bool expires = last != nullptr && last->first_expiry <= now;
-  if (expires) {
-    current_.Set(std::make_shared<const Generation>(last->rules, last->file_hash, now));
-    ++version_;
-  }
+  if (expires) Install(last, now);
   if (watch_.Changed(options_.file)) {
     next_ = std::async(std::launch::async, Read, watch_, options_.file, now);
     if (!at_once) return expires;
@@ -98,9 +95,15 @@ absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
     return absl::InvalidArgumentError(
         absl::StrCat("--access ", FileFault(options_.file, next.status().message()).message()));
   }
-  current_.Set(*next);
-  ++version_;
+  Install(*next, now);
   return true;
+}
+
+void AccessControl::Install(const std::shared_ptr<const Generation>& next, absl::Time now) {
+  current_.Set(next->first_expiry > now
+                   ? next
+                   : std::make_shared<const Generation>(next->rules, next->file_hash, now));
+  ++version_;
 }
 
 std::vector<RightsChange> AccessControl::TakeChanges() {

@@ -67,6 +67,7 @@ class AccessControl {
 
   explicit AccessControl(Options options);
   static Reading Read(const FileWatch& watch, const std::filesystem::path& file, absl::Time now);
+  void Install(const std::shared_ptr<const Generation>& next, absl::Time now);
 
   const Options options_;
   FileWatch watch_;

@@ -46,12 +46,14 @@ TEST(AccessFileTest, ReadsTheSameHoweverItWasSaved) {
         absl::StrReplaceAll(Sample(), {{kHashOfTest, absl::AsciiStrToUpper(kHashOfTest)}})}) {
     const auto rules = ParseAccessFile(text);
     ASSERT_TRUE(rules.ok()) << rules.status();
-    EXPECT_THAT(*rules, ElementsAre(FieldsAre("spiffe://example.org/issuer", std::nullopt,
-                                              ElementsAre("jwt", "tenant-*"),
-                                              ElementsAre(Permission::kSign, Permission::kGet)),
-                                    FieldsAre("release pipeline", HashToken("test"),
-                                              ElementsAre("releases"),
-                                              ElementsAre(Permission::kBlindSign))));
+    EXPECT_THAT(*rules,
+                ElementsAre(FieldsAre("spiffe://example.org/issuer", std::nullopt,
+                                      ElementsAre("jwt", "tenant-*"),
+                                      ElementsAre(Permission::kSign, Permission::kGet),
+                                      absl::InfiniteFuture(), Quota::kAnyRate),
+                            FieldsAre("release pipeline", HashToken("test"),
+                                      ElementsAre("releases"), ElementsAre(Permission::kBlindSign),
+                                      absl::InfiniteFuture(), Quota::kAnyRate)));
   }
 }
 

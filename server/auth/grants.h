@@ -24,24 +24,29 @@ constexpr const char* PermissionName(Permission permission) {
   return kNames[static_cast<size_t>(permission)];
 }
 
+struct Quota {
+  static constexpr uint32_t kAnyRate = UINT32_MAX;
+
+  std::string owner;         // The identity that is charged.
+  uint32_t rate = kAnyRate;  // In private operations a second.
+};
+
 // What one caller may do. Immutable, so a call keeps its grants across a reload.
 class Grants {
  public:
   // For each permission, the keys that it covers.
   using Keys = std::array<KeyPatterns, kAllPermissions.size()>;
 
-  static constexpr uint32_t kAnyRate = UINT32_MAX;
-
   // For a server with no access file. Its identity is empty.
   static const std::shared_ptr<const Grants>& Everything();
 
   // Allows whatever any of `parts` does.
   Grants(std::string identity, std::vector<std::shared_ptr<const Keys>> parts,
-         absl::Time expiry = absl::InfiniteFuture(), uint32_t max_rate = kAnyRate)
+         absl::Time expiry = absl::InfiniteFuture(), Quota quota = {})
       : identity_(std::move(identity)),
         parts_(std::move(parts)),
         expiry_(expiry),
-        max_rate_(max_rate) {}
+        quota_(std::move(quota)) {}
 
   // For logs. It may come from a certificate, so escape it.
   const std::string& identity() const { return identity_; }
@@ -49,8 +54,8 @@ class Grants {
   // That of the credential which proved the identity.
   absl::Time expiry() const { return expiry_; }
 
-  // In private operations a second: the lowest that its rules give.
-  uint32_t max_rate() const { return max_rate_; }
+  // The lowest that its rules give, to any of its names.
+  const Quota& quota() const { return quota_; }
 
   // Whether no rule names this caller.
   bool empty() const { return parts_.empty(); }
@@ -62,7 +67,7 @@ class Grants {
   std::string identity_;
   std::vector<std::shared_ptr<const Keys>> parts_;
   absl::Time expiry_;
-  uint32_t max_rate_;
+  Quota quota_;
 };
 
 }  // namespace stampede

@@ -23,7 +23,7 @@ Rights RightsOf(std::span<const Rule> rules) {
       terms = " by the token whose hash starts " +
               absl::BytesToHexString(AsText(*rule.token).substr(0, kShownHashBytes));
     }
-    if (rule.max_rate != Grants::kAnyRate)
+    if (rule.max_rate != Quota::kAnyRate)
       absl::StrAppend(&terms, " at ", rule.max_rate, " a second");
     if (rule.expiry != absl::InfiniteFuture())
       absl::StrAppend(&terms, " until ", FormatUtc(rule.expiry));

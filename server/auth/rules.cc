@@ -16,7 +16,7 @@ Rules::Rules(std::span<const Rule> rules) {
     return by_dns_name_[absl::AsciiStrToLower(rule.identity)];
   };
   for (const Rule& rule : rules) {
-    if (rule.max_rate == Grants::kAnyRate) continue;
+    if (rule.max_rate == Quota::kAnyRate) continue;
     const bool is_dns_name = !rule.token && !absl::StrContains(rule.identity, ':');
     const std::string identity = is_dns_name ? absl::AsciiStrToLower(rule.identity) : rule.identity;
     const uint32_t lowest = std::min(MaxRateOf(identity), rule.max_rate);
@@ -29,14 +29,14 @@ Rules::Rules(std::span<const Rule> rules) {
       for (const std::string& key : rule.keys) (*keys)[static_cast<size_t>(permission)].Add(key);
     }
     if (!rule.token) continue;
-    by_token_[*rule.token] = std::make_shared<Grants>(
-        Grants(rule.identity, {keys}, absl::InfiniteFuture(), MaxRateOf(rule.identity)));
+    by_token_[*rule.token] = std::make_shared<Grants>(Grants(
+        rule.identity, {keys}, absl::InfiniteFuture(), {rule.identity, MaxRateOf(rule.identity)}));
   }
 }
 
 uint32_t Rules::MaxRateOf(const std::string& identity) const {
   const auto found = max_rates_.find(identity);
-  return found == max_rates_.end() ? Grants::kAnyRate : found->second;
+  return found == max_rates_.end() ? Quota::kAnyRate : found->second;
 }
 
 std::shared_ptr<const Grants> Rules::ForToken(std::string_view token) const {
@@ -51,17 +51,17 @@ std::shared_ptr<const Grants> Rules::ForCertificate(std::span<const std::string>
   // Logs show the first name that a rule has, or else the first of all.
   std::string identity = uris.empty() ? dns_names.front() : uris.front();
   std::vector<std::shared_ptr<const Grants::Keys>> parts;
-  uint32_t max_rate = Grants::kAnyRate;
+  Quota quota;
   const auto look_up = [&](const KeysByName& rules, const std::string& name) {
     const auto found = rules.find(name);
     if (found == rules.end()) return;
     if (parts.empty()) identity = name;
     parts.push_back(found->second);
-    max_rate = std::min(max_rate, MaxRateOf(name));
+    if (MaxRateOf(name) < quota.rate) quota = {name, MaxRateOf(name)};
   };
   for (const std::string& uri : uris) look_up(by_uri_, uri);
   for (const std::string& name : dns_names) look_up(by_dns_name_, absl::AsciiStrToLower(name));
-  return std::make_shared<Grants>(std::move(identity), std::move(parts), expiry, max_rate);
+  return std::make_shared<Grants>(std::move(identity), std::move(parts), expiry, std::move(quota));
 }
 
 }  // namespace stampede

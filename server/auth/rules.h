@@ -20,7 +20,7 @@ struct Rule {
   std::vector<std::string> keys;
   std::vector<Permission> permissions;
   absl::Time expiry = absl::InfiniteFuture();
-  uint32_t max_rate = Grants::kAnyRate;
+  uint32_t max_rate = Quota::kAnyRate;
 };
 
 // An access file's rules, merged by caller. Immutable.

@@ -16,23 +16,25 @@ absl::Status Quotas::Check(const Grants& grants, Time now) {
 }
 
 absl::Status Quotas::Judge(const Grants& grants, size_t items, bool charge, Time now) {
-  constexpr Duration kBurst = std::chrono::seconds(1);
-  const uint32_t rate = grants.max_rate();
-  if (rate == Grants::kAnyRate || items == 0) return absl::OkStatus();
-  const Duration cost = kBurst * static_cast<int64_t>(items) / rate;
+  const auto& [owner, rate] = grants.quota();
+  if (rate == Quota::kAnyRate || items == 0) return absl::OkStatus();
+  const int64_t cost = static_cast<int64_t>(items) * std::nano::den, burst = rate * std::nano::den;
 
   std::unique_lock lock(mutex_);
-  Time& rested_at = rested_at_[grants.identity()];
-  rested_at = std::max(rested_at, now);
-  const Duration wait = (rested_at - now) + (cost > kBurst ? Duration() : cost) - kBurst;
-  if (wait <= Duration()) {
-    if (charge) rested_at += cost;
+  Account& account = accounts_[owner];
+  const int64_t rested =
+      std::clamp<int64_t>((now - account.at).count(), 0, account.spent / rate + 1);
+  account = {std::max<int64_t>(0, account.spent - rested * rate), std::max(now, account.at)};
+  const int64_t excess = account.spent + (cost > burst ? 0 : cost) - burst;
+  if (excess <= 0) {
+    if (charge) account.spent += cost;
     return absl::OkStatus();
   }
+  const std::chrono::nanoseconds wait((excess + rate - 1) / rate);
   lock.unlock();
   const auto retry_after = std::chrono::ceil<std::chrono::milliseconds>(wait);
-  return WithRetryAfter(Error(reason::kQuotaExceeded, Quoted(grants.identity()), " is held to ",
-                              rate, " items a second; try again in ", retry_after.count(), " ms"),
+  return WithRetryAfter(Error(reason::kQuotaExceeded, Quoted(owner), " is held to ", rate,
+                              " items a second; try again in ", retry_after.count(), " ms"),
                         retry_after);
 }
 

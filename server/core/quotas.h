@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <string>
 
@@ -24,9 +25,15 @@ class Quotas {
  private:
   absl::Status Judge(const Grants& grants, size_t items, bool charge, Time now);
 
+  // In billionths of an item, so that a nanosecond pays off a whole number. A new rate applies to
+  // what is owed already.
+  struct Account {
+    int64_t spent = 0;
+    Time at;
+  };
+
   std::mutex mutex_;
-  // When each identity will have its whole burst again. Only rules' identities get here.
-  absl::flat_hash_map<std::string, Time> rested_at_;
+  absl::flat_hash_map<std::string, Account> accounts_;  // Only rules' identities get here.
 };
 
 }  // namespace stampede

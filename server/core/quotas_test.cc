@@ -13,10 +13,11 @@ class QuotasTest : public testing::Test {
  protected:
   // Zero if it passes.
   std::chrono::milliseconds Wait(size_t items, const char* identity = "a") {
-    const Grants grants(identity, {}, absl::InfiniteFuture(), 100);
+    const Grants grants(identity, {}, absl::InfiniteFuture(), {identity, rate});
     return RetryAfterOf(quotas_.Spend(grants, items, now)).value_or(0ms);
   }
 
+  uint32_t rate = 100;
   Time now = Time() + 1h;
 
  private:
@@ -44,6 +45,8 @@ TEST_F(QuotasTest, ABatchLargerThanTheBurstPassesAndIsPaidOff) {
   EXPECT_EQ(Wait(1), 5010ms);
   now += 5s;
   EXPECT_EQ(Wait(500), 0ms);
+  rate = 1000;
+  EXPECT_EQ(Wait(1), 0ms);
 }
 
 }  // namespace

@@ -189,13 +189,9 @@ TEST_F(SignerTest, ABurstOvershootsItsShareOnlyByTheCallsBeingRead) {
   }
 }
 
-TEST_F(SignerTest, PostponedCallsHoldUpNoLaterCallOfTheirCaller) {
+TEST_F(SignerTest, PublicCallsHoldUpNoPrivateCallOfTheirCaller) {
   std::deque<SignRequest> verifying(10);
-  for (SignRequest& request : verifying) {
-    Admit(request, Method::kVerify);
-    ASSERT_FALSE(request.undecided());
-    Signer::Postpone(request, 100);
-  }
+  for (SignRequest& request : verifying) Admit(request, Method::kVerify);
   SignRequest signing;
   Admit(signing);
   ASSERT_FALSE(signing.undecided());

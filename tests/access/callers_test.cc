@@ -22,12 +22,14 @@ class CallersTest : public SecureServerTest {
     }
   }
 
-  // The call's code, or else that of a batch's item. All batch replies have the same fields.
+  // The call's code, or else that of a batch's item. Batch replies share their field numbers.
   static int CodeOf(const std::string& rpc, const Outcome& outcome) {
     if (outcome.code != grpc::OK || !rpc.starts_with("Batch")) return outcome.code;
     v1::BatchSignResponse reply;
     if (!reply.ParseFromString(outcome.reply) || reply.results_size() != 1) return grpc::UNKNOWN;
-    EXPECT_EQ(reply.results(0).signature().empty(), reply.results(0).has_error()) << rpc;
+    EXPECT_EQ(reply.results(0).signature().empty(),
+              reply.results(0).has_error() || rpc == "BatchVerify")
+        << rpc;
     return reply.results(0).error().code();
   }
 };

@@ -31,6 +31,25 @@ std::string BatchOf(const Request& request) {
   return batch.SerializeAsString();
 }
 
+v1::VerifyRequest VerifyRequestFor(const std::string& message) {
+  const OpenSslPtr<EVP_MD_CTX, EVP_MD_CTX_free> context(EVP_MD_CTX_new());
+  Bytes signature(JwtKey().public_key().size());
+  size_t size = signature.size();
+  CHECK_EQ(
+      EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, ToEvpKey(JwtKey()).get()),
+      1);
+  CHECK_EQ(EVP_DigestSign(context.get(), signature.data(), &size, AsBytes(message).data(),
+                          message.size()),
+           1);
+  v1::VerifyRequest request;
+  request.set_key("jwt");
+  request.set_padding(v1::PADDING_PKCS1_V15);
+  request.set_hash(v1::HASH_SHA256);
+  request.set_message(message);
+  request.set_signature(AsText(signature));
+  return request;
+}
+
 }  // namespace
 
 v1::DecryptRequest DecryptRequestFor(const std::string& plaintext) {
@@ -88,11 +107,20 @@ std::map<std::string, std::string> SecureServerTest::RequestForEachRpc() {
   v1::BlindSignRequest blind;
   blind.set_key("blind");
   blind.set_blinded_message(std::string(256, '\x01'));
+  const v1::VerifyRequest verify = VerifyRequestFor("hello");
+  v1::EncryptRequest encrypt;
+  encrypt.set_key("wrap");
+  encrypt.set_padding(v1::PADDING_PKCS1_V15);
+  encrypt.set_plaintext("hello");
   v1::GetKeyRequest get;
   get.set_key("jwt");
   return {{"Sign", sign.SerializeAsString()},
           {"Decrypt", decrypt.SerializeAsString()},
           {"BlindSign", blind.SerializeAsString()},
+          {"Verify", verify.SerializeAsString()},
+          {"Encrypt", encrypt.SerializeAsString()},
+          {"BatchVerify", BatchOf<v1::BatchVerifyRequest>(verify)},
+          {"BatchEncrypt", BatchOf<v1::BatchEncryptRequest>(encrypt)},
           {"BatchSign", BatchOf<v1::BatchSignRequest>(sign)},
           {"BatchDecrypt", BatchOf<v1::BatchDecryptRequest>(decrypt)},
           {"BatchBlindSign", BatchOf<v1::BatchBlindSignRequest>(blind)},

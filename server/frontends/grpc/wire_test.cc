@@ -8,6 +8,7 @@
 
 #include "proto/wire_limits.h"
 #include "server/core/errors.h"
+#include "server/frontends/grpc/key_description.h"
 #include "stampede/v1/signer.pb.h"
 
 namespace stampede {
