@@ -67,10 +67,13 @@ stampede cert $tls_key --server "$STAMPEDE_AGENT" -o "$work/tls.crt"
 # A call blocks its thread, so the rate is the threads over the latency.
 (($(metric queue_capacity) > 65536)) && callers=1024 || callers=16
 signing_row stampede "$module" 8 $((callers / 8))
-signing_row stampede-lone "$module" 1 1
-row grpc-lone $key --batch 1 --concurrency 1
+# In turns, as a lone call varies between runs by more than the module adds.
+for _ in {1..5}; do
+  seconds=1 signing_row stampede-lone "$module" 1 1
+  seconds=1 row grpc-lone $key --batch 1 --concurrency 1
+done
 handshake_row nginx-stampede "engine:pkcs11:pkcs11:token=stampede;object=$tls_key;type=private" \
-  $((callers / 2)) "$callers"
+  $((cores * 8)) $((cores * 8))
 
 mkdir "$work/tokens"
 echo "directories.tokendir = $work/tokens" >"$SOFTHSM2_CONF"
