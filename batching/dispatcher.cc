@@ -78,6 +78,7 @@ Dispatcher::Dispatcher(const EngineSet& engines, const DispatchOptions& options,
       gpu_(MakeQueue(EngineKind::kGpu, engines, options, clock)),
       cpu_(MakeQueue(EngineKind::kCpu, engines, options, clock)),
       windows_(engines.size()),
+      busy_(engines.size()),
       faults_(engines.size()),
       completions_(options.completion_threads) {
   for (int c = 0; c < kSizeClasses; ++c) homes_[c] = engines.HomeOf(static_cast<SizeClass>(c));
@@ -159,6 +160,15 @@ bool Dispatcher::Drain(Duration timeout) {
   return false;
 }
 
+Duration Dispatcher::BusyTimeOf(EngineKind kind) const {
+  const std::lock_guard lock(mutex_);
+  Duration sum = {};
+  for (int index = 0; index < engines_.size(); ++index) {
+    if (EngineSet::KindOf(index) == kind) sum += busy_[index].Until(clock_.Now());
+  }
+  return kind == EngineKind::kCpu ? sum : sum / (engines_.size() - 1);
+}
+
 int Dispatcher::BlocksThatFill(SizeClass size_class) const {
   const auto c = static_cast<int>(size_class);
   const BatchLimits& limits = QueueOf(homes_[c]).queue().limits();
@@ -182,6 +192,7 @@ void Dispatcher::Serve(int engine_index, const Batch& batch, std::vector<Operati
   RunWindow& window = windows_[engine_index];
   const EngineCapacity capacity = engines_[engine_index].capacity(batch.size_class);
   window.Enter(capacity, batch.size);
+  busy_[engine_index].Add(engines_[engine_index], batch.size_class, batch.size, clock_.Now());
   lock.unlock();
   if (!batch.expired.empty() || !batch.cancelled.empty()) {
     observer_.OnDropped(CountBlocks(batch.expired), CountBlocks(batch.cancelled));
@@ -194,6 +205,7 @@ void Dispatcher::Serve(int engine_index, const Batch& batch, std::vector<Operati
   Conclude(batch, verdict, done);
   queue.Done();
   window.Leave(capacity, batch.size);
+  busy_[engine_index].Add(engines_[engine_index], batch.size_class, -batch.size, clock_.Now());
   if (gpu_.idle() && cpu_.idle()) {
     idle_since_ = clock_.Now();
     went_idle_.notify_all();
@@ -241,7 +253,7 @@ Dispatcher::Verdict Dispatcher::Run(int engine_index, const Batch& batch,
                         .waited = batch.waited,
                         .ran = clock_.Now() - start};
 
-  Verdict verdict = {.start = start};
+  Verdict verdict = {.run = {start, start + report.ran, batch.size, report.engine}};
   verdict.finished.reserve(batch.slices.size());
   auto operation = operations.begin();
   for (const Slice& slice : batch.slices) {
@@ -291,7 +303,7 @@ Dispatcher::Verdict Dispatcher::Lose(int engine_index, const absl::Status& cause
 }
 
 void Dispatcher::Conclude(const Batch& batch, const Verdict& verdict, std::vector<Job*>& done) {
-  for (const Slice& slice : verdict.finished) slice.job->NoteStart(verdict.start);
+  for (const Slice& slice : verdict.finished) slice.job->NoteBatch(verdict.run);
   Settle(batch.expired, JobOutcome::kExpired, done);
   Settle(batch.cancelled, JobOutcome::kCancelled, done);
   Settle(verdict.finished, JobOutcome::kRan, done);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "batching/busy_time.h"
 #include "batching/completion_pool.h"
 #include "batching/engine_queue.h"
 #include "batching/engine_set.h"
@@ -69,6 +70,8 @@ class Dispatcher {
   // In the unit of BatchLimits::capacity, at which a queue is full.
   int64_t load(EngineKind kind) const { return QueueOf(kind).queue().load(); }
   int capacity(EngineKind kind) const { return QueueOf(kind).queue().limits().capacity; }
+  // The mean of BusyTime over the engines of a kind, of which there are some.
+  Duration BusyTimeOf(EngineKind kind) const;
   // How many blocks of one class fill the queue that takes them.
   int BlocksThatFill(SizeClass size_class) const;
 
@@ -76,7 +79,7 @@ class Dispatcher {
   // What came of a batch, for the part of the work that is done under the lock.
   struct Verdict {
     std::vector<Slice> finished, to_retry, aborted;
-    Time start;
+    BatchRun run;
   };
 
   EngineQueue& QueueOf(EngineKind kind) { return kind == EngineKind::kGpu ? gpu_ : cpu_; }
@@ -115,6 +118,7 @@ class Dispatcher {
   bool aborting_ = false;
   Time idle_since_ = clock_.Now();
   std::vector<RunWindow> windows_;   // By engine.
+  std::vector<BusyTime> busy_;       // By engine.
   std::vector<FaultRecord> faults_;  // By engine.
   std::condition_variable went_idle_;
 

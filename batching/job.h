@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -37,6 +36,13 @@ enum class JobOutcome : uint8_t {
   kDrainTimedOut,
 };
 
+// A batch's time on its engine.
+struct BatchRun {
+  Time start, end;
+  int size = 0;
+  EngineKind engine = EngineKind::kCpu;
+};
+
 // Who shares the queue fairly with whom.
 using CallerId = uint64_t;
 
@@ -67,8 +73,8 @@ class Job {
   int size() const { return reserved_blocks_; }
   // How many blocks have not been settled.
   int pending() const { return pending_; }
-  // When the last of its batches left the queue.
-  Time started() const { return started_; }
+  // The last of its batches to leave the queue. The size is 0 if none has run.
+  const BatchRun& last_batch() const { return last_batch_; }
   std::span<Block> blocks(SizeClass size_class) {
     auto& blocks = blocks_[static_cast<int>(size_class)];
     return {blocks.data(), blocks.size()};
@@ -77,7 +83,9 @@ class Job {
   // For the dispatcher, under its lock: `count` blocks will not run again. Returns whether they
   // were the last, in which case it calls Complete.
   bool Settle(int count, JobOutcome outcome);
-  void NoteStart(Time start) { started_ = std::max(started_, start); }
+  void NoteBatch(const BatchRun& run) {
+    if (run.start >= last_batch_.start) last_batch_ = run;
+  }
   void Complete();
 
  private:
@@ -92,7 +100,7 @@ class Job {
   std::array<absl::InlinedVector<Block, 1>, kSizeClasses> blocks_;
 
   int pending_ = 0;
-  Time started_;
+  BatchRun last_batch_;
   JobOutcome outcome_ = JobOutcome::kRan;
 };
 

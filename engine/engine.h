@@ -47,6 +47,8 @@ struct EngineCapacity {
   int batch_size = 0;  // The most operations in one Run; 0 if the engine does not take the class.
   int operations_per_second = 0;  // A rough estimate of the whole engine's rate, for sizing queues.
   int window = 0;  // Running more operations than this at once only adds delay. 0 if unknown.
+  int at_once =
+      0;  // The operations that fill the hardware. 0 if `concurrency` calls of any size do.
 };
 
 // The raw RSA private operation: blinded, in constant time, and checked before release.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/time/time.h"
 #include "keystore/policy.h"
 #include "keystore/purpose_claim.h"
 #include "rsa/private_key.h"
@@ -44,6 +45,7 @@ struct StoredVersion {
   std::optional<Hash> only_hash;
   std::optional<PublicKey> retired_key;
   std::vector<Bytes> certificates;  // In DER: its own, and then the issuers.
+  absl::Time created;               // By its mark, or else when its file was last modified.
   // Shared by all versions with this modulus, of any key. Never null.
   std::shared_ptr<PurposeClaim> claim = std::make_shared<PurposeClaim>();
 };

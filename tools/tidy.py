@@ -19,7 +19,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # By the folder that they are included from.
-PROTOS = {"proto": "stampede/v1/signer.proto", "client/agent": "kubernetes/external_jwt.proto"}
+PROTOS = {
+    "proto": "stampede/v1/signer.proto",
+    "client/agent": "kubernetes/external_jwt.proto",
+    "server/telemetry/traces": "otlp.proto",
+}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
 # Parsing the libraries is most of a file's cost, but the checks also walk all that is precompiled.

@@ -1,3 +1,4 @@
+#include "absl/time/clock.h"
 #include "client/cli/add_version.h"
 #include "client/cli/commands.h"
 #include "rsa/key_generation.h"
@@ -33,7 +34,7 @@ absl::Status RunKeygen(const KeygenOptions& options) {
     }
     const auto key = GenerateKey(options.bits.value_or(bits), options.primes.value_or(primes));
     if (!key.ok()) return key.status();
-    return KeyFile{.key = *key, .pss = *pss};
+    return KeyFile{.key = *key, .pss = *pss, .marks = {.created = absl::Now()}};
   });
 }
 

@@ -4,7 +4,7 @@ import contextlib
 import json
 import secrets
 
-from support import Daemon, attempt, free_ports, make_certificate
+from support import Daemon, attempt, free_ports, make_certificate, run
 
 
 class Cluster(Daemon):
@@ -17,7 +17,8 @@ class Cluster(Daemon):
         self._certificate, self._key = make_certificate(folder, "api", "IP:127.0.0.1")
         token = secrets.token_hex()
         (folder / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
-        cluster = {"server": f"https://127.0.0.1:{self._port}", "certificate-authority": "api.crt"}
+        self.url = f"https://127.0.0.1:{self._port}"  # Its tokens' issuer too.
+        cluster = {"server": self.url, "certificate-authority": "api.crt"}
         configuration = {
             "clusters": [{"name": "test", "cluster": cluster}],
             "users": [{"name": "test", "user": {"token": token}}],
@@ -25,7 +26,11 @@ class Cluster(Daemon):
             "current-context": "test",
         }
         (folder / "kubeconfig").write_text(json.dumps(configuration))
-        self.kubectl = ("kubectl", f"--kubeconfig={folder / 'kubeconfig'}")
+        self.kubectl = (
+            "kubectl",
+            f"--kubeconfig={folder / 'kubeconfig'}",
+            f"--cache-dir={folder / 'cache'}",
+        )
         super().__init__(
             *("etcd", f"--listen-client-urls={self._store}", f"--listen-peer-urls={peer}"),
             *(f"--advertise-client-urls={self._store}", f"--initial-advertise-peer-urls={peer}"),
@@ -42,13 +47,16 @@ class Cluster(Daemon):
             *("--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24"),
             *(f"--tls-cert-file={self._certificate}", f"--tls-private-key-file={self._key}"),
             *("--token-auth-file=tokens.csv", "--authorization-mode=RBAC"),
-            "--service-account-issuer=https://cluster.test",
+            f"--service-account-issuer={self.url}",
             *(signing_flags or key_file_flags(self._key)),
             cwd=self._folder,
         ) as server:
             server.wait_until(lambda: self._has("--raw=/readyz"))
             server.wait_until(lambda: self._has("namespace/default"))
             yield server
+
+    def token(self, account, *flags):
+        return run(*self.kubectl, "create", "token", account, *flags).strip()
 
     def _has(self, what):
         return attempt(*self.kubectl, "get", what).returncode == 0

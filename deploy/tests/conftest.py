@@ -23,7 +23,9 @@ def pytest_addoption(parser):
 def plain_environment(pytestconfig, tmp_path_factory):
     """Keeps the user's settings, clusters, proxies and GPUs out of every test."""
     for name in list(os.environ):
-        if name.startswith(("STAMPEDE_", "COMPOSE_", "DOCKER_", "HELM_", "KUBE", "ETCD_", "XDG_")):
+        if name.startswith(
+            ("STAMPEDE_", "COMPOSE_", "DOCKER_", "HELM_", "KUBE", "ETCD_", "XDG_", "OTEL_")
+        ):
             del os.environ[name]
     os.environ.update(
         HOME=str(tmp_path_factory.mktemp("home")),

@@ -19,10 +19,6 @@ def kid_of(token):
     return json.loads(decode(token.split(".")[0]))["kid"]
 
 
-def issue(cluster):
-    return run(*cluster.kubectl, "create", "token", "robot").strip()
-
-
 def passes(cluster, token):
     review = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview"}
     review["spec"] = {"token": token}
@@ -55,7 +51,7 @@ def test_tokens_pass_through_a_move_and_a_rotation(stack, client, server_program
     run("openssl", "genrsa", "-traditional", "-out", "sa.key", "2048")
     with cluster.api_server(*key_file_flags("sa.key")):
         run(*cluster.kubectl, "create", "serviceaccount", "robot")
-        from_the_file = issue(cluster)
+        from_the_file = cluster.token("robot")
 
     # The move.
     run(client, "import", "sa", "sa.key", "--keys=keys")
@@ -67,7 +63,7 @@ def test_tokens_pass_through_a_move_and_a_rotation(stack, client, server_program
     agent = stack.enter_context(Daemon(client, "agent", *flags, "--kubernetes-key=sa"))
     agent.wait_until(lambda: "Serving on" in agent.log())
     api = stack.enter_context(cluster.api_server(f"--service-account-signing-endpoint={socket}"))
-    first = issue(cluster)
+    first = cluster.token("robot")
     assert kid_of(first) == kid_of(from_the_file)
     assert openssl_verifies(first, "sa.key")
     assert passes(cluster, from_the_file) and passes(cluster, first)
@@ -75,12 +71,12 @@ def test_tokens_pass_through_a_move_and_a_rotation(stack, client, server_program
     # Version 2 is published, and does not sign yet.
     run(client, "keygen", "sa", "--keys=keys")
     api.wait_until(lambda: len(published(cluster)) == 2)
-    assert kid_of(issue(cluster)) == kid_of(first)
+    assert kid_of(cluster.token("robot")) == kid_of(first)
 
     # It is promoted.
     Path("keys/sa.yaml").write_text("primary: 2")
-    api.wait_until(lambda: kid_of(issue(cluster)) != kid_of(first))
-    second = issue(cluster)
+    api.wait_until(lambda: kid_of(cluster.token("robot")) != kid_of(first))
+    second = cluster.token("robot")
     assert openssl_verifies(second, "keys/sa.v2.pem") and not openssl_verifies(second, "sa.key")
     assert passes(cluster, first) and passes(cluster, second)
 
@@ -91,7 +87,7 @@ def test_tokens_pass_through_a_move_and_a_rotation(stack, client, server_program
     assert passes(cluster, second)
 
     # Reviews need no signer.
-    third = issue(cluster)
+    third = cluster.token("robot")
     assert agent.stop() == 0
     assert passes(cluster, third)
     assert attempt(*cluster.kubectl, "create", "token", "robot").returncode != 0

@@ -35,7 +35,8 @@ class DeviceEngine final : public Engine {
       : device_(std::move(device)),
         arithmetic_(std::move(arithmetic)),
         info_{"gpu", device_->name(), arithmetic_.name, pipelining.batches_in_flight},
-        full_blocks_(device_->multiprocessors() / pipelining.batches_per_wave) {}
+        full_blocks_(device_->multiprocessors() / pipelining.batches_per_wave),
+        batches_per_wave_(pipelining.batches_per_wave) {}
 
   absl::Status Start() {
     BatchRunner::Needs needs;
@@ -62,7 +63,8 @@ class DeviceEngine final : public Engine {
     const double rate = device_->multiprocessors() * kRateEstimate / RelativeWork(size_class);
     return {.batch_size = BatchSize(size),
             .operations_per_second = static_cast<int>(rate / arithmetic_.slowness),
-            .window = BatchSize(size) * BusyBatches(kKeySizes[size])};
+            .window = BatchSize(size) * BusyBatches(kKeySizes[size]),
+            .at_once = BatchSize(size) * batches_per_wave_};
   }
 
   absl::StatusOr<std::unique_ptr<ResidentKey>> Load(const PrivateKey& key) override {
@@ -156,7 +158,8 @@ class DeviceEngine final : public Engine {
   const std::unique_ptr<Device> device_;
   const Arithmetic arithmetic_;
   const EngineInfo info_;
-  const int full_blocks_;                    // In one batch.
+  const int full_blocks_;  // In one batch.
+  const int batches_per_wave_;
   std::map<const uint8_t*, Memory> tables_;  // By the host's copy, which classes may share.
   std::unique_ptr<KeyPool> keys_;
   std::atomic<int> busy_blocks_ = 0;

@@ -1,5 +1,7 @@
 #include "keystore/folder/key_reader.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <iterator>
 #include <set>
@@ -7,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "base/file.h"
 #include "base/sha256.h"
 #include "keystore/file_name.h"
@@ -76,6 +79,11 @@ absl::Status ReadPassphrase(Draft& draft, const std::stop_token& stop) {
                    absl::StrCat("its ", field, ": ", passphrase.status().message()));
 }
 
+absl::Time ModificationTime(const SeenFile& file) {
+  struct stat status = {};
+  return stat(file.source.c_str(), &status) == 0 ? absl::FromTimeT(status.st_mtime) : absl::Now();
+}
+
 void AddVersion(const SeenFile& file, const KeyFile& parsed, StoredKey& key, Draft& draft) {
   const PublicKey& public_key = parsed.public_half ? *parsed.public_half : parsed.key->public_key();
   StoredVersion version = {.version = file.version,
@@ -83,7 +91,8 @@ void AddVersion(const SeenFile& file, const KeyFile& parsed, StoredKey& key, Dra
                            .kid = KeyId(public_key),
                            .file = file.path,
                            .pss = parsed.pss,
-                           .certificates = parsed.certificates};
+                           .certificates = parsed.certificates,
+                           .created = parsed.marks.created.value_or(ModificationTime(file))};
   version.retired_key = parsed.public_half;
   if (key.policy.Retires(file.version)) version.Retire();
   const absl::StatusOr<std::string_view> suspension =

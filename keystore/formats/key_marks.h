@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "absl/time/time.h"
 #include "keystore/jose.h"
 #include "rsa/purpose.h"
 
@@ -18,14 +19,16 @@ struct KeyMarks {
   // As `keygen` or `import` recorded it. The policy must agree.
   std::optional<Purpose> purpose;
 
+  std::optional<absl::Time> created;  // As `keygen` recorded it.
+
   // From a JWK's `use`, `key_ops` and `alg`. They narrow a policy's defaults, and yield to what it
   // states.
   bool signs = true, decrypts = true;
   const JoseAlgorithm* algorithm = nullptr;
 };
 
-// The purpose and the algorithm, as lines to go before a PEM key. There RFC 7468 has other programs
-// ignore them, and a file that is cut short cannot lose them.
+// The purpose, the algorithm and the time, as lines to go before a PEM key. There RFC 7468 has
+// other programs ignore them, and a file that is cut short cannot lose them.
 std::string FormatMarks(const KeyMarks& marks);
 absl::StatusOr<KeyMarks> ParseMarks(std::string_view pem);
 

@@ -96,6 +96,8 @@ void Configuration::ReloadAccessAndTls(bool at_once) {
   };
   if (access_ != nullptr) {
     if (changed(Source::kAccess, access_->Reload(at_once))) ReportAccess("changed");
+    for (const absl::Status& fault : access_->FollowIssuers())
+      ReportRefusal(Source::kAccess, fault);
     for (const RightsChange& change : access_->TakeChanges()) {
       audit_.RecordChange({.subject = "access",
                            .action = change.gained ? "granted" : "revoked",
@@ -108,7 +110,7 @@ void Configuration::ReloadAccessAndTls(bool at_once) {
 }
 
 void Configuration::ReportKeys(const KeyReload& reload) {
-  metrics_.RecordKeys(reload.snapshot->keys().size(), reload.keys_in_error);
+  metrics_.RecordKeys(*reload.snapshot, reload.keys_in_error);
   for (const absl::Status& fault : reload.errors) ReportRefusal(Source::kKeys, fault);
   LogWarnings(reload);
   for (const KeyChange& change : reload.changes) Audit(change, *reload.snapshot, audit_);

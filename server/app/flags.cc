@@ -185,6 +185,10 @@ std::variant<Flags, int> ParseFlags(int argc, const char* const* argv) {
              "Where to serve gRPC: HOST:PORT or unix:PATH");
   AddAddress(app, "--http-listen", flags.serve.http_address, "127.0.0.1:9464",
              "Where to serve /metrics, /healthz, /readyz and /jwks/NAME: HOST:PORT");
+  app.add_option("--usage-metrics", flags.serve.usage_metrics,
+                 "How many keys, and how many identities, /metrics shows by name; by default none")
+      ->check(CLI::Range(0, 10'000).description(""))
+      ->type_name("N");
   AddVault(app, flags.serve);
   AddSecurity(app, flags.serve.files);
   app.add_flag("--insecure", flags.serve.insecure,

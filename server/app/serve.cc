@@ -32,6 +32,7 @@
 #include "server/net/connections.h"
 #include "server/telemetry/handshake_failures.h"
 #include "server/telemetry/metrics.h"
+#include "server/telemetry/traces/exporter.h"
 
 namespace stampede {
 namespace {
@@ -91,7 +92,9 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   const Clock clock;
   std::vector protocols = {Protocol::kGrpc};
   if (options.vault_address) protocols.push_back(Protocol::kVault);
-  Supervisor supervisor(engines, protocols);
+  Supervisor supervisor(engines, protocols, options.usage_metrics);
+  const std::unique_ptr<Tracer> tracer = TracerFromEnvironment(
+      options.replica, std::bind_front(&Metrics::RecordLostTraces, &supervisor));
   AuditLog& audit = output.log();
   Configuration configuration(options.files, engines, supervisor, audit);
   Dispatcher dispatcher(engines, options.dispatch, supervisor, clock);
@@ -128,7 +131,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   const auto signer_for = [&](Protocol protocol, const Address& address) {
     return Signer({gates.emplace_back(configuration.access(), audit, OnlyUser(options, address)),
                    permits, configuration.keys().published(), dispatcher, supervisor, audit, quotas,
-                   public_permits, background, protocol});
+                   public_permits, background, protocol, tracer.get()});
   };
   absl::StatusOr<std::unique_ptr<vault::HttpPort>> vault = nullptr;
   if (const std::optional<Address>& address = options.vault_address; address) {
@@ -162,6 +165,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
   Ticker keys(kPollInterval, [&](bool kicked) {
     configuration.ReloadKeys(/*at_once=*/kicked);
     supervisor.LookForLostEngines(engines);
+    supervisor.Tick(dispatcher, clock.Now());
   });
   uint64_t withdrawals = 0;
   Ticker access(kPollInterval, [&](bool kicked) {

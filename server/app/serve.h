@@ -24,7 +24,8 @@ struct ServeOptions {
   Duration drain_delay = {};
   // Without access rules, lets any user call over TCP, and not only the server's own and root.
   bool insecure = false;
-  std::string replica;  // The server's name in the audit log.
+  size_t usage_metrics = 0;  // How many keys, and how many identities, get series of their own.
+  std::string replica;       // The server's name in the audit log.
   // How long a line of that log may wait for standard output before its backlog counts as full.
   Duration max_audit_delay = std::chrono::minutes(1);
 };

@@ -32,12 +32,21 @@ std::vector<Rule> Unexpired(std::vector<Rule> rules, absl::Time now) {
 
 // What one reading of the file gave, less the rules that had expired at some time.
 struct AccessControl::Generation {
-  Generation(std::vector<Rule> all, std::string hash, absl::Time now)
-      : rules(Unexpired(std::move(all), now)), file_hash(std::move(hash)), authenticator(rules) {
+  Generation(std::vector<Rule> all, Issuers named, std::string hash, absl::Time now)
+      : rules(Unexpired(std::move(all), now)),
+        issuers(std::move(named)),
+        file_hash(std::move(hash)),
+        authenticator(rules, issuers) {
     for (const Rule& rule : rules) first_expiry = std::min(first_expiry, rule.expiry);
   }
 
+  // It remembers no caller.
+  std::shared_ptr<const Generation> Renewed(absl::Time now) const {
+    return std::make_shared<const Generation>(rules, issuers, file_hash, now);
+  }
+
   const std::vector<Rule> rules;
+  const Issuers issuers;
   const std::string file_hash;
   const Authenticator authenticator;
   absl::Time first_expiry = absl::InfiniteFuture();
@@ -55,13 +64,19 @@ AccessControl::AccessControl(Options options)
 
 AccessControl::~AccessControl() = default;
 
-absl::StatusOr<std::shared_ptr<const Grants>> AccessControl::Authenticate(
-    const Credentials& credentials, absl::Time now) const {
+GrantsOrError AccessControl::Authenticate(const Credentials& credentials, absl::Time now) const {
+  if (std::optional<GrantsOrError> grants = AuthenticateAtOnce(credentials, now))
+    return *std::move(grants);
+  return current_.Get()->authenticator.ByJwt(credentials.authorization, now);
+}
+
+std::optional<GrantsOrError> AccessControl::AuthenticateAtOnce(const Credentials& credentials,
+                                                               absl::Time now) const {
   if (credentials.authorization_headers > 1) {
     return absl::UnauthenticatedError("the call has several authorization headers; send one");
   }
   if (credentials.authorization_headers == 1) {
-    return current_.Get()->authenticator.ByToken(credentials.authorization);
+    return current_.Get()->authenticator.ByToken(credentials.authorization, now);
   }
   if (!options_.has_client_ca) return absl::UnauthenticatedError("the call has no bearer token");
   if (credentials.certificate.empty()) {
@@ -70,13 +85,33 @@ absl::StatusOr<std::shared_ptr<const Grants>> AccessControl::Authenticate(
   return current_.Get()->authenticator.ByCertificate(credentials.certificate, now);
 }
 
+std::shared_ptr<jwt::Issuer> AccessControl::IssuerToAsk(const Credentials& credentials) const {
+  return current_.Get()->authenticator.IssuerToAsk(credentials.authorization);
+}
+
+// FAILED_PRECONDITION if the fault is in a file that it names.
 AccessControl::Reading AccessControl::Read(const FileWatch& watch,
-                                           const std::filesystem::path& file, absl::Time now) {
+                                           const std::filesystem::path& file, const Issuers& known,
+                                           absl::Time now) {
   const absl::StatusOr<SecretBytes> contents = watch.Read(file);
   if (!contents.ok()) return contents.status();
-  const absl::StatusOr<std::vector<Rule>> rules = ParseAccessFile(AsText(*contents));
-  if (!rules.ok()) return rules.status();
-  return std::make_shared<const Generation>(*rules, HexSha256(*contents), now);
+  absl::StatusOr<AccessFile> parsed = ParseAccessFile(AsText(*contents));
+  if (!parsed.ok()) return parsed.status();
+  Issuers issuers;
+  for (jwt::KeySource& source : parsed->issuers) {
+    for (std::filesystem::path* path : {&source.jwks_file, &source.ca_file, &source.token_file}) {
+      if (!path->empty()) *path = file.parent_path() / *path;
+    }
+    // One that is in force is not checked again, so that its faults hold up no revocation.
+    const auto same = std::ranges::find(known, source, &jwt::Issuer::source);
+    if (const absl::Status status = same == known.end() ? source.CheckFiles() : absl::OkStatus();
+        !status.ok()) {
+      return absl::FailedPreconditionError(status.message());
+    }
+    issuers.push_back(same == known.end() ? std::make_shared<jwt::Issuer>(source) : *same);
+  }
+  return std::make_shared<const Generation>(std::move(parsed->rules), std::move(issuers),
+                                            HexSha256(*contents), now);
 }
 
 absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
@@ -85,12 +120,16 @@ absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
   const bool expires = last != nullptr && last->first_expiry <= now;
   if (expires) Install(last, now);
   if (watch_.Changed(options_.file)) {
-    next_ = std::async(std::launch::async, Read, watch_, options_.file, now);
+    next_ = std::async(std::launch::async, Read, watch_, options_.file,
+                       last != nullptr ? last->issuers : Issuers(), now);
     if (!at_once) return expires;
   }
   if (!next_.valid()) return expires;
   const Reading next = next_.get();
-  if (absl::IsAborted(next.status())) watch_ = FileWatch(kMaxAccessFileSize);  // Look again.
+  const bool misses = absl::IsFailedPrecondition(next.status());
+  if (misses || absl::IsAborted(next.status()))
+    watch_ = FileWatch(kMaxAccessFileSize);  // Look again.
+  if (std::exchange(last_outcome_, next.status()) == next.status() && misses) return expires;
   if (!next.ok()) {
     return absl::InvalidArgumentError(
         absl::StrCat("--access ", FileFault(options_.file, next.status().message()).message()));
@@ -100,10 +139,24 @@ absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
 }
 
 void AccessControl::Install(const std::shared_ptr<const Generation>& next, absl::Time now) {
-  current_.Set(next->first_expiry > now
-                   ? next
-                   : std::make_shared<const Generation>(next->rules, next->file_hash, now));
+  for (const std::shared_ptr<jwt::Issuer>& issuer : next->issuers) {
+    if (std::ranges::count(issuers_, issuer) == 0) issuers_.push_back(issuer);
+  }
+  current_.Set(next->first_expiry > now ? next : next->Renewed(now));
   ++version_;
+}
+
+std::vector<absl::Status> AccessControl::FollowIssuers(absl::Time now) {
+  std::erase_if(issuers_, [](const auto& issuer) { return issuer.use_count() == 1; });
+  const std::shared_ptr<const Generation> last = current_.Get();
+  std::vector<absl::Status> faults;
+  for (const std::shared_ptr<jwt::Issuer>& issuer : last->issuers) {
+    issuer->Follow();
+    jwt::Issuer::News news = issuer->TakeNews();
+    if (news.withdrew_a_key) Install(last->Renewed(now), now);
+    if (!news.fault.ok()) faults.push_back(std::move(news.fault));
+  }
+  return faults;
 }
 
 std::vector<RightsChange> AccessControl::TakeChanges() {

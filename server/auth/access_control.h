@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <future>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@
 #include "base/file_watch.h"
 #include "base/published.h"
 #include "server/auth/grants.h"
+#include "server/auth/jwt/issuer.h"
 #include "server/auth/rights_changes.h"
 
 namespace stampede {
@@ -39,10 +41,13 @@ class AccessControl {
   static absl::StatusOr<std::unique_ptr<AccessControl>> Open(Options options);
   ~AccessControl();
 
-  // UNAUTHENTICATED says why, and holds none of the caller's text. A verified certificate that no
-  // rule names gets empty grants. Thread-safe.
-  absl::StatusOr<std::shared_ptr<const Grants>> Authenticate(const Credentials& credentials,
-                                                             absl::Time now) const;
+  // These three are thread-safe. A verified certificate that no rule names gets empty grants.
+  GrantsOrError Authenticate(const Credentials& credentials, absl::Time now) const;
+  // The same, or nothing for a JWT that has yet to be verified, which can take a millisecond.
+  std::optional<GrantsOrError> AuthenticateAtOnce(const Credentials& credentials,
+                                                  absl::Time now) const;
+  // The issuer of a JWT whose key it is not known to have. Otherwise null.
+  std::shared_ptr<jwt::Issuer> IssuerToAsk(const Credentials& credentials) const;
 
   // Grows once new rules are in force. Thread-safe.
   uint64_t version() const { return version_; }
@@ -52,6 +57,9 @@ class AccessControl {
   // has seen it too. A rule that has expired by `now` goes at once. Cheap enough for every second.
   // One thread at a time.
   absl::StatusOr<bool> Reload(bool at_once = true, absl::Time now = absl::Now());
+  // Keeps the issuers' keys current, and gives the new faults in reading them. A token stops
+  // working at the first call after its key is gone. From Reload's thread, as often.
+  std::vector<absl::Status> FollowIssuers(absl::Time now = absl::Now());
   // Since the last call, or else the opening. From Reload's thread.
   std::vector<RightsChange> TakeChanges();
   // Those in force, until the next Reload.
@@ -64,13 +72,18 @@ class AccessControl {
   struct Generation;
 
   using Reading = absl::StatusOr<std::shared_ptr<const Generation>>;
+  using Issuers = std::vector<std::shared_ptr<jwt::Issuer>>;
 
   explicit AccessControl(Options options);
-  static Reading Read(const FileWatch& watch, const std::filesystem::path& file, absl::Time now);
+  static Reading Read(const FileWatch& watch, const std::filesystem::path& file,
+                      const Issuers& known, absl::Time now);
   void Install(const std::shared_ptr<const Generation>& next, absl::Time now);
 
   const Options options_;
   FileWatch watch_;
+  absl::Status last_outcome_;
+  // With some that no rule names any more: one may block as it ends, so it ends on Reload's thread.
+  Issuers issuers_;
   std::future<Reading> next_;  // A change is parsed while it settles.
   Published<Generation> current_;
   std::shared_ptr<const Generation> reported_;  // At the last TakeChanges.

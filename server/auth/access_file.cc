@@ -14,14 +14,15 @@
 #include "absl/strings/str_replace.h"
 #include "base/yaml.h"
 #include "keystore/file_name.h"
+#include "server/auth/jwt_fields.h"
 
 namespace stampede {
 namespace {
 
 constexpr size_t kMaxIdentitySize = 2048;  // That of a SPIFFE ID.
-constexpr std::array<std::string_view, 1> kFileFields = {"rules"};
-constexpr std::array<std::string_view, 6> kRuleFields = {"identity",   "token_sha256", "keys",
-                                                         "operations", "expires",      "max_rate"};
+constexpr std::array<std::string_view, 2> kFileFields = {"rules", "issuers"};
+constexpr std::array<std::string_view, 7> kRuleFields = {
+    "identity", "token_sha256", "jwt", "keys", "operations", "expires", "max_rate"};
 
 absl::Status ReadToken(const YamlNode& field, Rule& rule) {
   if (absl::Status status = field.ExpectScalar(); !status.ok()) return status;
@@ -44,10 +45,11 @@ absl::Status ReadIdentity(const YamlNode& field, Rule& rule) {
   if (field.text.empty() || field.text.size() > kMaxIdentitySize) {
     return field.Fault(absl::StrCat("an identity has 1 to ", kMaxIdentitySize, " bytes"));
   }
-  if (rule.token) return absl::OkStatus();
+  if (!rule.names_a_certificate()) return absl::OkStatus();
   if (!std::ranges::all_of(field.text, absl::ascii_isgraph)) {
     return field.Fault(absl::StrCat(
-        field.Quoted(), " cannot be a certificate's URI or DNS name; is token_sha256 missing?"));
+        field.Quoted(),
+        " cannot be a certificate's URI or DNS name; is token_sha256 or jwt missing?"));
   }
   if (absl::StrContains(field.text, '*')) {
     return field.Fault("an identity is matched whole, so it cannot have a *");
@@ -106,7 +108,7 @@ absl::Status ReadEach(const YamlNode& field, absl::Status (*read)(const YamlNode
   return status;
 }
 
-absl::StatusOr<Rule> ReadRule(const YamlNode& node) {
+absl::StatusOr<Rule> ReadRule(const YamlNode& node, JwtFields& jwts) {
   if (absl::Status status = node.ExpectFields(kRuleFields); !status.ok()) return status;
   for (const std::string_view name : {"identity", "keys", "operations"}) {
     if (node.Find(name) == nullptr) return node.Fault(absl::StrCat("the rule lacks `", name, "`"));
@@ -114,6 +116,10 @@ absl::StatusOr<Rule> ReadRule(const YamlNode& node) {
   Rule rule;
   absl::Status status;
   if (const YamlNode* token = node.Find("token_sha256")) status = ReadToken(*token, rule);
+  if (const YamlNode* claims = node.Find("jwt")) {
+    if (rule.token) return claims->Fault("a rule has token_sha256 or jwt; write one rule for each");
+    status.Update(jwts.ReadClaims(*claims, rule.jwt.emplace()));
+  }
   status.Update(ReadIdentity(*node.Find("identity"), rule));
   status.Update(ReadEach(*node.Find("keys"), ReadKey, rule));
   status.Update(ReadEach(*node.Find("operations"), ReadOperation, rule));
@@ -123,42 +129,48 @@ absl::StatusOr<Rule> ReadRule(const YamlNode& node) {
   return rule;
 }
 
-absl::StatusOr<std::vector<Rule>> ReadRules(std::string_view contents) {
-  const absl::StatusOr<YamlNode> file = ParseYaml(contents);
-  if (!file.ok()) return file.status();
-  if (absl::Status status = file->ExpectFields(kFileFields); !status.ok()) return status;
-  const YamlNode* list = file->Find("rules");
+absl::StatusOr<AccessFile> ReadFile(std::string_view contents) {
+  const absl::StatusOr<YamlNode> root = ParseYaml(contents);
+  if (!root.ok()) return root.status();
+  if (absl::Status status = root->ExpectFields(kFileFields); !status.ok()) return status;
+  const YamlNode* list = root->Find("rules");
   // A file that is being rewritten must not lock everyone out.
-  if (list == nullptr) return file->Fault("the file is empty; to deny all, write `rules: []`");
+  if (list == nullptr) return root->Fault("the file is empty; to deny all, write `rules: []`");
   if (list->kind != YamlNode::Kind::kList) {
     return list->Fault("rules is a list; start each rule with `- `");
   }
+  absl::StatusOr<JwtFields> jwts = JwtFields::Read(root->Find("issuers"));
+  if (!jwts.ok()) return jwts.status();
 
-  std::vector<Rule> rules;
-  std::map<TokenHash, const YamlNode*> token_owners;
+  AccessFile file;
+  std::map<std::pair<std::string, std::string>, const YamlNode*> owners;
   for (const YamlNode& node : list->children) {
-    absl::StatusOr<Rule> rule = ReadRule(node);
+    absl::StatusOr<Rule> rule = ReadRule(node, *jwts);
     if (!rule.ok()) return rule.status();
-    if (rule->token) {
-      const YamlNode& owner =
-          *token_owners.emplace(*rule->token, node.Find("identity")).first->second;
+    if (!rule->names_a_certificate()) {
+      const auto credential = rule->jwt
+                                  ? std::pair(rule->jwt->issuer, rule->jwt->subject)
+                                  : std::pair(std::string(), std::string(AsText(*rule->token)));
+      const YamlNode& owner = *owners.emplace(credential, node.Find("identity")).first->second;
       if (owner.text != rule->identity) {
-        return node.Find("token_sha256")
-            ->Fault(absl::StrCat("this token already belongs to ", owner.Quoted(), ", on line ",
-                                 owner.line, "; give each identity its own"));
+        return node.Find(rule->jwt ? "jwt" : "token_sha256")
+            ->Fault(absl::StrCat("this ", rule->jwt ? "subject" : "token", " already belongs to ",
+                                 owner.Quoted(), ", on line ", owner.line,
+                                 "; give each identity its own"));
       }
     }
-    rules.push_back(*std::move(rule));
+    file.rules.push_back(*std::move(rule));
   }
-  return rules;
+  file.issuers = jwts->NamedIssuers();
+  return file;
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Rule>> ParseAccessFile(std::string_view contents) {
-  absl::StatusOr<std::vector<Rule>> rules = ReadRules(contents);
-  if (!rules.ok()) return WithInvisibleCause(rules.status(), contents);
-  return rules;
+absl::StatusOr<AccessFile> ParseAccessFile(std::string_view contents) {
+  absl::StatusOr<AccessFile> file = ReadFile(contents);
+  if (!file.ok()) return WithInvisibleCause(file.status(), contents);
+  return file;
 }
 
 }  // namespace stampede

@@ -33,8 +33,14 @@ std::string Sample() {
 )");
 }
 
+absl::StatusOr<std::vector<Rule>> RulesOf(std::string_view text) {
+  const absl::StatusOr<AccessFile> file = ParseAccessFile(text);
+  if (!file.ok()) return file.status();
+  return file->rules;
+}
+
 absl::StatusOr<std::vector<Rule>> SampleWith(std::string_view from, std::string_view to) {
-  return ParseAccessFile(absl::StrReplaceAll(Sample(), {{from, to}}));
+  return RulesOf(absl::StrReplaceAll(Sample(), {{from, to}}));
 }
 
 TEST(AccessFileTest, ReadsTheSameHoweverItWasSaved) {
@@ -44,21 +50,21 @@ TEST(AccessFileTest, ReadsTheSameHoweverItWasSaved) {
   for (const std::string& text :
        {Sample(), "\xef\xbb\xbf" + crlf, utf16,
         absl::StrReplaceAll(Sample(), {{kHashOfTest, absl::AsciiStrToUpper(kHashOfTest)}})}) {
-    const auto rules = ParseAccessFile(text);
+    const auto rules = RulesOf(text);
     ASSERT_TRUE(rules.ok()) << rules.status();
     EXPECT_THAT(*rules,
-                ElementsAre(FieldsAre("spiffe://example.org/issuer", std::nullopt,
+                ElementsAre(FieldsAre("spiffe://example.org/issuer", std::nullopt, std::nullopt,
                                       ElementsAre("jwt", "tenant-*"),
                                       ElementsAre(Permission::kSign, Permission::kGet),
                                       absl::InfiniteFuture(), Quota::kAnyRate),
-                            FieldsAre("release pipeline", HashToken("test"),
+                            FieldsAre("release pipeline", HashToken("test"), std::nullopt,
                                       ElementsAre("releases"), ElementsAre(Permission::kBlindSign),
                                       absl::InfiniteFuture(), Quota::kAnyRate)));
   }
 }
 
 TEST(AccessFileTest, NoRulesMustBeStated) {
-  EXPECT_TRUE(ParseAccessFile("rules: []").value().empty());
+  EXPECT_TRUE(RulesOf("rules: []").value().empty());
   EXPECT_THAT(ParseAccessFile("# Nothing.\n"), IsRefusedWith("rules: []"));
   EXPECT_THAT(ParseAccessFile("rules:\n"), IsRefusedWith("line 1"));
 }

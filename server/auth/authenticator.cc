@@ -1,40 +1,95 @@
 #include "server/auth/authenticator.h"
 
-#include <algorithm>
-#include <functional>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "base/quoted.h"
 #include "base/tls/certificate.h"
 
 namespace stampede {
 namespace {
 
 constexpr std::string_view kScheme = "Bearer ";
-// 16,384 certificates in all. Only those that the client CA has signed get here.
-constexpr size_t kMaxCachedPerShard = 1024;
-// The end of a PEM certificate is its signature, so it is as good as random.
-constexpr size_t kBytesThatPickAShard = 64;
+// A token is used at once, and its issuer's clock may be ahead. Expiry gets no such allowance.
+constexpr absl::Duration kClockSkew = absl::Minutes(1);
+
+std::string_view TokenOf(std::string_view authorization) {
+  return absl::StripAsciiWhitespace(authorization.substr(kScheme.size()));
+}
+
+absl::Status JwtExpired(absl::Time expiry) {
+  return absl::UnauthenticatedError(absl::StrCat("the JWT expired at ", FormatUtc(expiry)));
+}
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const Grants>> Authenticator::ByToken(
-    std::string_view authorization) const {
+Authenticator::Authenticator(std::span<const Rule> rules,
+                             std::span<const std::shared_ptr<jwt::Issuer>> issuers)
+    : rules_(rules) {
+  for (const auto& issuer : issuers) issuers_[issuer->source().issuer] = issuer;
+}
+
+std::optional<GrantsOrError> Authenticator::ByToken(std::string_view authorization,
+                                                    absl::Time now) const {
   if (!absl::StartsWithIgnoreCase(authorization, kScheme)) {
     return absl::UnauthenticatedError("the authorization header is not `Bearer TOKEN`");
   }
-  std::shared_ptr<const Grants> grants =
-      rules_.ForToken(absl::StripAsciiWhitespace(authorization.substr(kScheme.size())));
-  if (grants == nullptr) return absl::UnauthenticatedError("the bearer token is not known");
+  const TokenHash hash = HashToken(TokenOf(authorization));
+  if (std::shared_ptr<const Grants> grants = rules_.ForToken(hash)) return std::move(grants);
+  if (auto known = by_jwt_hash_.Find(AsText(hash))) {
+    if (now >= (*known)->expiry()) return JwtExpired((*known)->expiry());
+    return *std::move(known);
+  }
+  if (!issuers_.empty() && jwt::Token::HasItsForm(authorization)) return std::nullopt;
+  return absl::UnauthenticatedError("the bearer token is not known");
+}
+
+GrantsOrError Authenticator::ByJwt(std::string_view authorization, absl::Time now) const {
+  const absl::StatusOr<jwt::Token> token = jwt::Token::Parse(TokenOf(authorization));
+  if (!token.ok()) return token.status();
+  if (now >= token->expiry) return JwtExpired(token->expiry);
+  if (now + kClockSkew < token->not_before) {
+    return absl::UnauthenticatedError(
+        absl::StrCat("the JWT is not valid before ", FormatUtc(token->not_before)));
+  }
+  // First, so that a stranger learns nothing of the rules.
+  if (absl::Status status = CheckSignature(*token); !status.ok()) return status;
+  std::shared_ptr<const Grants> grants = rules_.ForJwt(*token);
+  if (grants == nullptr) {
+    return absl::UnauthenticatedError(absl::StrCat(
+        "no rule has the JWT's subject, ", Quoted(token->subject), ", with its audience, ",
+        Quoted(token->audiences.front()), token->audiences.size() > 1 ? " or another" : ""));
+  }
+  by_jwt_hash_.Keep(AsText(HashToken(TokenOf(authorization))), grants);
   return grants;
 }
 
-absl::StatusOr<std::shared_ptr<const Grants>> Authenticator::ByCertificate(std::string_view pem,
-                                                                           absl::Time now) const {
-  std::shared_ptr<const Grants> grants = GrantsOf(pem);
+absl::Status Authenticator::CheckSignature(const jwt::Token& token) const {
+  const auto issuer = issuers_.find(token.issuer);
+  if (issuer == issuers_.end()) return absl::UnauthenticatedError("no rule has the JWT's issuer");
+  const auto [keys, is_current] = issuer->second->state();
+  if (keys->Verifies(token)) return absl::OkStatus();
+  if (keys->HasKeyFor(token)) return absl::UnauthenticatedError("the JWT's signature is wrong");
+  if (is_current)
+    return absl::UnauthenticatedError("the JWT's issuer has no key for its kid and alg");
+  return absl::UnavailableError(
+      "the server cannot read the keys of the JWT's issuer; its log says why");
+}
+
+std::shared_ptr<jwt::Issuer> Authenticator::IssuerToAsk(std::string_view authorization) const {
+  const absl::StatusOr<jwt::Token> token = jwt::Token::Parse(TokenOf(authorization));
+  const auto issuer = token.ok() ? issuers_.find(token->issuer) : issuers_.end();
+  if (issuer == issuers_.end() || issuer->second->state().keys->HasKeyFor(*token)) return nullptr;
+  return issuer->second;
+}
+
+GrantsOrError Authenticator::ByCertificate(std::string_view pem, absl::Time now) const {
+  auto known = by_pem_.Find(pem);
+  if (!known) by_pem_.Keep(pem, known.emplace(Parse(pem)));
+  std::shared_ptr<const Grants> grants = *std::move(known);
   if (grants == nullptr) {
     return absl::UnauthenticatedError(
         "the client certificate has no URI or DNS name; its common name does not count");
@@ -44,19 +99,6 @@ absl::StatusOr<std::shared_ptr<const Grants>> Authenticator::ByCertificate(std::
                                                    FormatUtc(grants->expiry()),
                                                    "; reconnect with a new one"));
   }
-  return grants;
-}
-
-std::shared_ptr<const Grants> Authenticator::GrantsOf(std::string_view pem) const {
-  const std::string_view end = pem.substr(pem.size() - std::min(pem.size(), kBytesThatPickAShard));
-  CacheShard& shard = cache_[std::hash<std::string_view>()(end) % cache_.size()];
-  std::unique_lock lock(shard.mutex);
-  if (const auto found = shard.by_pem.find(pem); found != shard.by_pem.end()) return found->second;
-  lock.unlock();
-  std::shared_ptr<const Grants> grants = Parse(pem);
-  lock.lock();
-  if (shard.by_pem.size() >= kMaxCachedPerShard) shard.by_pem.clear();
-  shard.by_pem.emplace(pem, grants);
   return grants;
 }
 

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "absl/time/time.h"
 #include "server/auth/key_patterns.h"
 
@@ -69,5 +70,9 @@ class Grants {
   absl::Time expiry_;
   Quota quota_;
 };
+
+// UNAUTHENTICATED says why a caller has none, and holds no text of its that is not verified.
+// UNAVAILABLE means that the keys of its JWT's issuer cannot be read.
+using GrantsOrError = absl::StatusOr<std::shared_ptr<const Grants>>;
 
 }  // namespace stampede

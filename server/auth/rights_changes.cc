@@ -23,6 +23,10 @@ Rights RightsOf(std::span<const Rule> rules) {
       terms = " by the token whose hash starts " +
               absl::BytesToHexString(AsText(*rule.token).substr(0, kShownHashBytes));
     }
+    if (rule.jwt) {
+      terms = absl::StrCat(" by a JWT from ", rule.jwt->issuer, " of ", rule.jwt->subject, " for ",
+                           rule.jwt->audience);
+    }
     if (rule.max_rate != Quota::kAnyRate)
       absl::StrAppend(&terms, " at ", rule.max_rate, " a second");
     if (rule.expiry != absl::InfiniteFuture())

@@ -5,18 +5,26 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "base/token_hash.h"
 #include "server/auth/grants.h"
+#include "server/auth/jwt/token.h"
 
 namespace stampede {
 
+struct JwtClaims {
+  std::string issuer, audience, subject;
+};
+
 struct Rule {
-  std::string identity;  // With a token, only a name for logs.
+  bool names_a_certificate() const { return !token && !jwt; }
+
+  std::string identity;  // With a token or a JWT, only a name for logs and quotas.
   std::optional<TokenHash> token;
+  std::optional<JwtClaims> jwt;
   std::vector<std::string> keys;
   std::vector<Permission> permissions;
   absl::Time expiry = absl::InfiniteFuture();
@@ -26,11 +34,13 @@ struct Rule {
 // An access file's rules, merged by caller. Immutable.
 class Rules {
  public:
-  // Rules that share a token share its identity.
+  // Rules that share a token, or a JWT's issuer and subject, share an identity.
   explicit Rules(std::span<const Rule> rules);
 
   // Null if no rule has the token.
-  std::shared_ptr<const Grants> ForToken(std::string_view token) const;
+  std::shared_ptr<const Grants> ForToken(const TokenHash& token) const;
+  // What the rules give to a verified JWT, for any of its audiences. Null if nothing.
+  std::shared_ptr<const Grants> ForJwt(const jwt::Token& token) const;
 
   // What the rules give to any of a verified certificate's names, of which there is at least one.
   // URIs match exactly and DNS names in any letter case, and neither can pass for the other.
@@ -42,7 +52,13 @@ class Rules {
   uint32_t MaxRateOf(const std::string& identity) const;
 
   using KeysByName = absl::flat_hash_map<std::string, std::shared_ptr<Grants::Keys>>;
+  struct JwtSubject {
+    std::string identity;
+    KeysByName by_audience;
+  };
 
+  // By issuer and subject.
+  absl::flat_hash_map<std::pair<std::string, std::string>, JwtSubject> by_jwt_;
   absl::flat_hash_map<TokenHash, std::shared_ptr<const Grants>> by_token_;
   absl::flat_hash_map<std::string, uint32_t> max_rates_;  // By identity, as Grants have it.
   KeysByName by_uri_;

@@ -60,6 +60,7 @@ inline constexpr Reason kQuotaExceeded = {kResourceExhausted, "QUOTA_EXCEEDED"};
 inline constexpr Reason kDraining = {kUnavailable, "DRAINING"};
 inline constexpr Reason kEngineFailed = {kUnavailable, "ENGINE_FAILED"};
 inline constexpr Reason kAuditBlocked = {kUnavailable, "AUDIT_BLOCKED"};
+inline constexpr Reason kIssuerUnavailable = {kUnavailable, "ISSUER_UNAVAILABLE"};
 inline constexpr Reason kCheckFailed = {kUnavailable, "CHECK_FAILED"};
 
 inline constexpr Reason kExpired = {kDeadlineExceeded, "EXPIRED"};

@@ -7,23 +7,43 @@
 
 namespace stampede {
 
-absl::Status Gate::Authenticate(Caller& caller) const {
+std::optional<absl::Status> Gate::Authenticate(Caller& caller) const {
   if (access_ == nullptr) {
     if (own_user_ && caller.user != own_user_ && caller.user != uid_t{0}) return RefuseUser(caller);
     caller.grants = Grants::Everything();
     return absl::OkStatus();
   }
   caller.rules_version = access_->version();  // First, so that it is never newer than the grants.
-  auto grants = access_->Authenticate(caller.credentials, absl::Now());
+  std::optional<GrantsOrError> grants =
+      access_->AuthenticateAtOnce(caller.credentials, absl::Now());
+  if (!grants) return std::nullopt;
+  return Adopt(caller, *std::move(grants));
+}
+
+void Gate::AuthenticateInTurn(Caller& caller, ConnectionId connection,
+                              absl::AnyInvocable<void(absl::Status) &&> done) const {
+  if (!jwts_.TakePlace(connection)) {
+    return std::move(done)(
+        Error(reason::kQueueFull, "too many of this connection's JWTs are waiting to be verified"));
+  }
+  jwts_.Verify(*access_, caller.credentials, connection,
+               [this, &caller, done = std::move(done)](GrantsOrError grants) mutable {
+                 std::move(done)(Adopt(caller, std::move(grants)));
+               });
+}
+
+absl::Status Gate::Adopt(Caller& caller, GrantsOrError grants) const {
   if (grants.ok()) {
     caller.grants = *std::move(grants);
     return absl::OkStatus();
   }
-  audit_.RecordDenial({.reason = reason::kNoIdentity.name,
+  const Reason why =
+      absl::IsUnavailable(grants.status()) ? reason::kIssuerUnavailable : reason::kNoIdentity;
+  audit_.RecordDenial({.reason = why.name,
                        .method = caller.method,
                        .peer = caller.peer,
                        .detail = grants.status().message()});
-  return Error(reason::kNoIdentity, grants.status().message());
+  return Error(why, grants.status().message());
 }
 
 absl::Status Gate::RefuseUser(const Caller& caller) const {
@@ -42,7 +62,9 @@ absl::Status Gate::RefuseUser(const Caller& caller) const {
 absl::Status Gate::Confirm(Caller& caller) const {
   const bool stands = access_ == nullptr || (caller.rules_version == access_->version() &&
                                              absl::Now() <= caller.grants->expiry());
-  return stands ? absl::OkStatus() : Authenticate(caller);
+  if (stands) return absl::OkStatus();
+  caller.rules_version = access_->version();
+  return Adopt(caller, access_->Authenticate(caller.credentials, absl::Now()));
 }
 
 absl::Status Gate::RequireAnyRule(const Caller& caller) const {

@@ -12,6 +12,7 @@
 #include "server/audit/audit_log.h"
 #include "server/auth/access_control.h"
 #include "server/core/authorizer.h"
+#include "server/core/jwt_queue.h"
 
 namespace stampede {
 
@@ -40,10 +41,13 @@ class Gate {
   bool asks_for_user() const { return access_ == nullptr && own_user_.has_value(); }
   bool admits_anyone() const { return access_ == nullptr && !own_user_.has_value(); }
 
-  // Once for each call, on its headers.
-  absl::Status Authenticate(Caller& caller) const;
+  // Once for each call, on its headers. Nothing if it has a JWT that has yet to be verified.
+  std::optional<absl::Status> Authenticate(Caller& caller) const;
+  // Then this, which calls `done` once, on any thread.
+  void AuthenticateInTurn(Caller& caller, ConnectionId connection,
+                          absl::AnyInvocable<void(absl::Status) &&> done) const;
   // Once its request has come, or a caller could keep a withdrawn right by sending slowly. Costs
-  // nothing unless the rules have changed or its certificate has expired since.
+  // nothing unless the rules have changed or its credential has expired since.
   absl::Status Confirm(Caller& caller) const;
 
   // For a call that names no key.
@@ -54,11 +58,13 @@ class Gate {
   void Record(const Caller& caller, const Denials& denials) const;
 
  private:
+  absl::Status Adopt(Caller& caller, GrantsOrError grants) const;
   absl::Status RefuseUser(const Caller& caller) const;
 
   const AccessControl* const access_;
   AuditLog& audit_;
   const std::optional<uid_t> own_user_;
+  mutable JwtQueue jwts_;
 };
 
 }  // namespace stampede

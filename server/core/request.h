@@ -17,11 +17,9 @@
 #include "server/core/permits.h"
 #include "server/core/request_id.h"
 #include "server/telemetry/method.h"
+#include "server/telemetry/traces/sampler.h"
 
 namespace stampede {
-
-// Tells a connection from all others that are open.
-using ConnectionId = uint64_t;
 
 // What a front end knows of a call before its request is read.
 struct Headers {
@@ -31,6 +29,7 @@ struct Headers {
   std::string peer;
   std::optional<uid_t> user;  // As in Caller.
   Time deadline = Time::max();
+  TraceHeaders trace;  // Its views last as long as the call.
 };
 
 // One call, from its headers until its reply has left. A front end derives from it, hands it to the
@@ -56,8 +55,8 @@ class Request {
   const RequestId id_;
   Method method_ = {};
   Time deadline_;
-  // When its headers came, its request had come, its last batch began, and its items had run.
-  Time start_, read_, started_, ran_;
+  CallTimes times_;
+  std::unique_ptr<CallTrace> trace_;  // Null unless it is sampled.
   Caller caller_;
   CallerId caller_id_ = 0;
   Permit permit_;

@@ -54,31 +54,41 @@ absl::Status ErrorFor(JobOutcome outcome) {
 }  // namespace
 
 void Signer::Admit(Request& request, Headers headers) const {
-  request.start_ = Clock().Now();
+  request.times_.start = Clock().Now();
   request.method_ = headers.method;
   request.deadline_ = headers.deadline;
   request.caller_ = {.method = MethodName(headers.method),
                      .peer = std::move(headers.peer),
                      .credentials = headers.credentials,
                      .user = headers.user};
-  if (const absl::Status status = parts_.gate.Authenticate(request.caller_); !status.ok()) {
-    return End(request, status);
-  }
-  const bool needs_engine = UsesPrivateKey(headers.method),
-             is_public = UsesPublicKey(headers.method);
+  const auto go_on = [this, &request, connection = headers.connection,
+                      trace = headers.trace](const absl::Status& status) {
+    status.ok() ? AdmitKnown(request, connection, trace) : End(request, status);
+  };
+  if (const auto status = parts_.gate.Authenticate(request.caller_)) return go_on(*status);
+  parts_.gate.AuthenticateInTurn(request.caller_, headers.connection, go_on);
+}
+
+void Signer::AdmitKnown(Request& request, ConnectionId connection, TraceHeaders trace) const {
+  // Only now, or strangers could fill the tracer's queue.
+  if (parts_.tracer != nullptr)
+    request.trace_ = parts_.tracer->sampler().Sample(trace, request.id());
+  const bool needs_engine = UsesPrivateKey(request.method_),
+             is_public = UsesPublicKey(request.method_);
   if (const Intake intake = parts_.dispatcher.intake();
       (needs_engine || is_public) && intake != Intake::kOpen) {
     return End(request, Refusal(intake));
   }
   if (needs_engine && parts_.audit.blocked()) return End(request, AuditRefusal());
   if (needs_engine) {
-    absl::Status status = Counted(parts_.quotas.Check(*request.caller_.grants, request.start_));
+    absl::Status status =
+        Counted(parts_.quotas.Check(*request.caller_.grants, request.times_.start));
     if (!status.ok()) return End(request, status);
   }
 
   // Each identity is a caller, or without access rules each connection.
   const std::string& identity = request.caller_.grants->identity();
-  request.caller_id_ = identity.empty() ? headers.connection : std::hash<std::string>()(identity);
+  request.caller_id_ = identity.empty() ? connection : std::hash<std::string>()(identity);
   const Claim claim = {request.caller_id_, needs_engine};
   Permits& permits = is_public ? parts_.public_permits : parts_.permits;
   permits.Ask(request.permit_, claim, [this, &request](const absl::Status& verdict) {
@@ -90,13 +100,17 @@ void Signer::Admit(Request& request, Headers headers) const {
 
 template <class Operation>
 void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
-  request.read_ = Clock().Now();
+  request.times_.read = Clock().Now();
   if (const absl::Status status = parts_.gate.Confirm(request.caller_); !status.ok()) {
     return End(request, status);
   }
   if (UsesEngines<Operation> && parts_.audit.blocked()) return End(request, AuditRefusal());
   request.keys_ = parts_.keys.Get();
   Check(request);
+  if (request.trace_ != nullptr && !request.items.empty()) {
+    request.trace_->items = request.items.size();
+    if (const StoredKey* key = request.slots_[0].key.stored) request.trace_->key = key->name;
+  }
   const absl::StatusOr<size_t> reply_bytes = request.MeasureReply(request.results);
   if (!reply_bytes.ok()) return Release(request, reply_bytes.status());
   const auto held_bytes = static_cast<int64_t>(bytes + *reply_bytes);
@@ -105,7 +119,7 @@ void Signer::Submit(OperationRequest<Operation>& request, size_t bytes) const {
     const auto good = std::ranges::count_if(request.results,
                                             [](const ItemResult& one) { return one.status.ok(); });
     absl::Status status =
-        Counted(parts_.quotas.Spend(*request.caller_.grants, good, request.read_));
+        Counted(parts_.quotas.Spend(*request.caller_.grants, good, request.times_.read));
     if (!status.ok()) return Release(request, std::move(status));
     Job& job = request.job_.emplace(
         request.caller_id_, request.deadline_, [&request] { return request.cancelled(); },
@@ -171,9 +185,10 @@ template <class Operation>
 void Signer::Release(OperationRequest<Operation>& request, absl::Status status) const {
   if constexpr (UsesEngines<Operation>) {
     if (request.job_) {
-      request.ran_ = Clock().Now();
-      const Time started = request.job_->started();
-      request.started_ = started == Time() ? request.ran_ : started;
+      const BatchRun& batch = request.job_->last_batch();
+      request.times_.ran = Clock().Now();
+      request.times_.started = batch.size == 0 ? request.times_.ran : batch.start;
+      if (request.trace_ != nullptr) request.trace_->batch = batch;
     }
     Tally tally;
     if (status.ok()) {
@@ -272,18 +287,30 @@ void Signer::Unpad(OperationRequest<Operation>& request, Tally& tally) {
 
 template <class Operation>
 void Signer::Audit(const OperationRequest<Operation>& request, bool released) const {
+  const std::string& identity = request.caller_.grants->identity();
+  const char* operation = PurposeName(Operation::kPurpose);
+  parts_.audit.Count(identity, operation, TalliesOf(request, released, /*with_receipts=*/false));
+  if (UsageMetrics* usage = parts_.metrics.usage()) {
+    usage->Record(identity, operation, TalliesOf(request, released, /*with_receipts=*/true));
+  }
+}
+
+template <class Operation>
+PerItem<KeyTally> Signer::TalliesOf(const OperationRequest<Operation>& request, bool released,
+                                    bool with_receipts) {
+  const bool skips_some = !with_receipts && request.keys_->audits_each();
   PerItem<KeyTally> tallies;
   const StoredKey* last = nullptr;
   for (size_t i = 0; i < request.items.size(); ++i) {
     const StoredKey* key = request.slots_[i].key.stored;
-    if (key == nullptr || (request.keys_->audits_each() && key->policy.audits_each)) continue;
+    if (key == nullptr || (skips_some && key->policy.audits_each)) continue;
     if (std::exchange(last, key) != key) {
       if (!tallies.empty()) tallies.reserve(request.items.size());
       tallies.push_back({.key = request.items[i].key});  // The same name, and in the cache.
     }
     ++(released && request.results[i].status.ok() ? tallies.back().ok : tallies.back().failed);
   }
-  parts_.audit.Count(request.caller_.grants->identity(), PurposeName(Operation::kPurpose), tallies);
+  return tallies;
 }
 
 void Signer::Inform(Request& request, size_t bytes,
@@ -318,13 +345,14 @@ absl::Status Signer::Counted(absl::Status over_quota) const {
   return over_quota;
 }
 
-void Signer::LogSlowCall(const Request& request, Time end) {
+void Signer::LogSlowCall(const Request& request) {
+  const CallTimes& times = request.times_;
   std::string phases;
-  Time last = request.start_;
-  for (const auto& [until, name] : {std::pair{request.read_, "to be read"},
-                                    {request.started_, "in the queue"},
-                                    {request.ran_, "on an engine"},
-                                    {end, "to be finished"}}) {
+  Time last = times.start;
+  for (const auto& [until, name] : {std::pair{times.read, "to be read"},
+                                    {times.started, "in the queue"},
+                                    {times.ran, "on an engine"},
+                                    {times.end, "to be finished"}}) {
     if (until == Time()) continue;  // It had no such step.
     absl::StrAppend(&phases, ", ", (until - last) / std::chrono::milliseconds(1), " ms ", name);
     last = until;
@@ -334,12 +362,26 @@ void Signer::LogSlowCall(const Request& request, Time end) {
                                << Quoted(request.caller_.peer) << phases;
 }
 
+void Signer::Trace(Request& request, const absl::Status& status) const {
+  CallTrace& trace = *request.trace_;
+  trace.protocol = parts_.protocol;
+  trace.method = request.method_;
+  trace.identity = request.caller_.grants->identity();
+  trace.peer = request.caller_.peer;
+  trace.code = status.code();
+  trace.reason = ReasonOf(status);
+  trace.times = request.times_;
+  parts_.tracer->Add(std::move(trace));
+}
+
 // Ends the read first, so that the caller's next call does not wait for this one's reply to leave.
 void Signer::End(Request& request, const absl::Status& status) const {
   request.permit_.EndRead();
-  const Time end = Clock().Now();
-  parts_.metrics.RecordCall(parts_.protocol, request.method_, status.code(), end - request.start_);
-  if (end - request.start_ >= kSlowCall) LogSlowCall(request, end);
+  request.times_.end = Clock().Now();
+  const Duration latency = request.times_.end - request.times_.start;
+  parts_.metrics.RecordCall(parts_.protocol, request.method_, status.code(), latency);
+  if (latency >= kSlowCall) LogSlowCall(request);
+  if (request.trace_ != nullptr) Trace(request, status);
   request.Finish(status);
 }
 

@@ -15,6 +15,7 @@
 #include "server/core/quotas.h"
 #include "server/core/request.h"
 #include "server/telemetry/metrics.h"
+#include "server/telemetry/traces/tracer.h"
 
 namespace stampede {
 
@@ -41,6 +42,7 @@ class Signer {
     Permits& public_permits;
     BackgroundPool& background;
     Protocol protocol = Protocol::kGrpc;
+    Tracer* tracer = nullptr;
   };
 
   explicit Signer(const Parts& parts) : parts_(parts) {}
@@ -64,6 +66,7 @@ class Signer {
   void Reject(Request& request, const absl::Status& error, bool arrived = true) const;
 
  private:
+  void AdmitKnown(Request& request, ConnectionId connection, TraceHeaders trace) const;
   template <class Operation>
   void Check(OperationRequest<Operation>& request) const;
   template <class Operation>
@@ -74,6 +77,9 @@ class Signer {
   void Release(OperationRequest<Operation>& request, absl::Status status) const;
   template <class Operation>
   void Audit(const OperationRequest<Operation>& request, bool released) const;
+  template <class Operation>
+  static PerItem<KeyTally> TalliesOf(const OperationRequest<Operation>& request, bool released,
+                                     bool with_receipts);
   // Nothing unless a key asks for them. `status` is the whole call's.
   template <class Operation>
   static std::optional<Receipts> ReceiptsOf(const OperationRequest<Operation>& request,
@@ -87,7 +93,8 @@ class Signer {
   absl::Status Refusal(Intake intake) const;
   absl::Status AuditRefusal() const;
   absl::Status Counted(absl::Status over_quota) const;
-  static void LogSlowCall(const Request& request, Time end);
+  static void LogSlowCall(const Request& request);
+  void Trace(Request& request, const absl::Status& status) const;
   void End(Request& request, const absl::Status& status) const;
 
   const Parts parts_;

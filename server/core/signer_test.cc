@@ -243,7 +243,7 @@ TEST_F(SignerTest, WithoutRulesOnlyTheOwnUserAndRootPassTheGate) {
   const Gate gate(nullptr, rig->audit, /*own_user=*/1000);
   const auto verdict = [&](std::optional<uid_t> user) {
     Caller caller = {.user = user};
-    return gate.Authenticate(caller);
+    return gate.Authenticate(caller).value();
   };
   EXPECT_TRUE(verdict(1000).ok());
   EXPECT_TRUE(verdict(0).ok());

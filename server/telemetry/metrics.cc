@@ -2,12 +2,15 @@
 
 #include <prometheus/text_serializer.h>
 
+#include <algorithm>
 #include <chrono>
 #include <ranges>
 
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
 #include "proto/version.h"
+#include "server/telemetry/process_metrics.h"
 
 namespace stampede {
 namespace {
@@ -20,6 +23,8 @@ using Buckets = ::prometheus::Histogram::BucketBoundaries;
 // Indexed like a Tally, and by Departure.
 constexpr std::array kEngineLabels = {"cpu", "gpu", "none"};
 constexpr std::array<const char*, kDepartures> kDepartureLabels = {"full", "delay", "immediate"};
+
+constexpr size_t kTicksOfUtilization = 10;
 
 constexpr std::array kCodesInUse = {
     absl::StatusCode::kOk,
@@ -68,7 +73,9 @@ void Increment(prometheus::Counter* counter, int count) {
 
 }  // namespace
 
-Metrics::Metrics(const EngineSet& engines, const std::vector<Protocol>& protocols) {
+Metrics::Metrics(const EngineSet& engines, const std::vector<Protocol>& protocols,
+                 size_t usage_names) {
+  if (usage_names > 0) usage_ = std::make_unique<UsageMetrics>(registry_, usage_names);
   AddCallSeries(protocols);
   AddEngineSeries(engines);
   AddReloadSeries();
@@ -141,6 +148,8 @@ void Metrics::AddEngineSeries(const EngineSet& engines) {
   auto& depth = Family(registry_, BuildGauge(), "queue_depth", "Work waiting, in RSA-2048 items.");
   auto& capacity =
       Family(registry_, BuildGauge(), "queue_capacity", "The depth at which the queue is full.");
+  auto& utilization = Family(registry_, BuildGauge(), "engine_utilization",
+                             "The part of the engines that was in use over the last 10 s.");
   kinds_.resize(engines.size() > 1 ? 2 : 1);
   for (size_t kind = 0; kind < kinds_.size(); ++kind) {
     const prometheus::Labels labels = {{"engine", kEngineLabels[kind]}};
@@ -149,7 +158,8 @@ void Metrics::AddEngineSeries(const EngineSet& engines) {
                     .queue_wait = &wait.Add(labels, SecondsBuckets()),
                     .run_time = &run.Add(labels, SecondsBuckets()),
                     .queue_depth = &depth.Add(labels),
-                    .queue_capacity = &capacity.Add(labels)};
+                    .queue_capacity = &capacity.Add(labels),
+                    .utilization = &utilization.Add(labels)};
     for (int departure = 0; departure < kDepartures; ++departure) {
       kinds_[kind].batches[departure] =
           &batches.Add({{"engine", kEngineLabels[kind]}, {"reason", kDepartureLabels[departure]}});
@@ -165,6 +175,9 @@ void Metrics::AddReloadSeries() {
   last_good_reload_ = &Family(registry_, BuildGauge(), "last_successful_reload_timestamp_seconds",
                               "When the key folders were last read with no key in error.")
                            .Add({});
+  oldest_primary_age_ = &Family(registry_, BuildGauge(), "oldest_primary_age_seconds",
+                                "The greatest age of any key's primary version.")
+                             .Add({});
   auto& failures = Family(registry_, BuildCounter(), "reload_failures_total",
                           "Faults that reloads have found in files.");
   for (size_t source = 0; source < kSourceNames.size(); ++source) {
@@ -181,6 +194,9 @@ void Metrics::AddLogSeries() {
   audit_blocked_ = &Family(registry_, BuildGauge(), "audit_blocked",
                            "1 while that backlog is full, and private operations are refused.")
                         .Add({});
+  lost_traces_ = &Family(registry_, BuildCounter(), "traces_lost_total",
+                         "Sampled calls whose spans did not reach the collector.")
+                      .Add({});
   lost_log_lines_ = &Family(registry_, BuildCounter(), "log_lines_lost_total",
                             "Lines of the ordinary log that standard error did not take.")
                          .Add({});
@@ -192,8 +208,16 @@ void Metrics::RecordLogs(size_t audit_backlog_bytes, bool audit_blocked, uint64_
   lost_log_lines_->Increment(static_cast<double>(lost_log_lines));
 }
 
-void Metrics::RecordKeys(int loaded, int in_error) {
-  keys_loaded_->Set(loaded);
+void Metrics::RecordKeys(const Snapshot& keys, int in_error) {
+  const absl::Time now = absl::Now();
+  absl::Time oldest = now;
+  for (const StoredKey& key : keys.keys()) {
+    const StoredVersion* primary = key.FindVersion(key.primary);
+    if (primary != nullptr && primary->runs_on_engines())
+      oldest = std::min(oldest, primary->created);
+  }
+  oldest_primary_age_->Set(static_cast<double>(absl::ToInt64Seconds(now - oldest)));
+  keys_loaded_->Set(static_cast<double>(keys.keys().size()));
   keys_in_error_->Set(in_error);
   if (in_error == 0) last_good_reload_->SetToCurrentTime();
 }
@@ -237,6 +261,19 @@ void Metrics::OnEngineLost(int engine_index, const absl::Status& /*cause*/) {
   engine_healthy_[engine_index]->Set(0);
 }
 
+void Metrics::Tick(const Dispatcher& dispatcher, Time now) {
+  if (usage_ != nullptr) usage_->Flush();
+  for (size_t kind = 0; kind < kinds_.size(); ++kind) {
+    auto& times = kinds_[kind].busy_times;
+    times.emplace_back(now, dispatcher.BusyTimeOf(static_cast<EngineKind>(kind)));
+    if (times.size() > kTicksOfUtilization + 1) times.pop_front();
+    const auto [then, busy_then] = times.front();
+    if (now == then) continue;
+    kinds_[kind].utilization->Set(
+        std::min(1.0, Seconds(times.back().second - busy_then) / Seconds(now - then)));
+  }
+}
+
 std::string Metrics::Scrape(const Dispatcher& dispatcher, int64_t bytes_in_flight) {
   bytes_in_flight_->Set(static_cast<double>(bytes_in_flight));
   for (size_t kind = 0; kind < kinds_.size(); ++kind) {
@@ -246,7 +283,8 @@ std::string Metrics::Scrape(const Dispatcher& dispatcher, int64_t bytes_in_fligh
   for (MethodSeries& series : methods_ | std::views::join) {
     if (series.latency) series.latency->Flush();
   }
-  return prometheus::TextSerializer().Serialize(registry_.Collect());
+  if (usage_ != nullptr) usage_->Flush();
+  return prometheus::TextSerializer().Serialize(registry_.Collect()) + ScrapeProcess();
 }
 
 }  // namespace stampede

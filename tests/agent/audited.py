@@ -11,11 +11,11 @@ from cryptography.hazmat.primitives import serialization
 from stubs import pb
 
 
-def start(rig, *flags, log="audit.jsonl"):
+def start(rig, *flags, log="audit.jsonl", **variables):
     where = [f"--keys={rig.keys}", f"--listen={rig.server_address}", "--engine=cpu"]
     where += ["--http-listen=127.0.0.1:0", "--vault-listen=127.0.0.1:0"]
     shell = ["sh", "-c", f'exec stampede-server "$@" >>{log}', "sh"]
-    return rig.start("server", *shell, *where, *flags, ready="Serving gRPC")
+    return rig.start("server", *shell, *where, *flags, ready="Serving gRPC", **variables)
 
 
 def stop(process):
@@ -54,14 +54,21 @@ def rule(identity, **fields):
     return {"identity": identity, "token_sha256": hashed} | usual | fields
 
 
-def allow(rig, *rules):
+def jwt_rule(identity, issuer, subject, audience="stampede", **fields):
+    claims = {"issuer": issuer, "audience": audience, "subject": subject}
+    hashless = {name: value for name, value in rule(identity).items() if name != "token_sha256"}
+    return hashless | {"jwt": claims} | fields
+
+
+def allow(rig, *rules, issuers=()):
     """Writes the access file, and returns the flag that names it."""
-    replace(rig.folder / "access.yaml", json.dumps({"rules": rules}))
+    replace(rig.folder / "access.yaml", json.dumps({"rules": rules, "issuers": issuers}))
     return "--access=access.yaml"
 
 
 def bearer(identity):
-    return [("authorization", f"Bearer {token_of(identity)}")]
+    """A JWT stands for itself."""
+    return [("authorization", f"Bearer {identity if '.' in identity else token_of(identity)}")]
 
 
 def signing(key, message=b"hello", **fields):
@@ -85,7 +92,7 @@ def post(rig, route, body, identity=None):
     address = re.search(r"Vault.* on (127.0.0.1:\d+)", rig.log("server"))[1]
     connection = http.client.HTTPConnection(address, timeout=30)
     try:
-        headers = {"X-Vault-Token": token_of(identity)} if identity else {}
+        headers = {"X-Vault-Token": bearer(identity)[0][1].split()[1]} if identity else {}
         connection.request("POST", f"/v1/transit/{route}", json.dumps(body), headers)
         response = connection.getresponse()
         return response.status, response.headers, json.load(response)

@@ -6,38 +6,49 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from audited import (
     add_to_policy,
     allow,
     call,
     in_folder,
+    jwt_rule,
     lines,
     public_key,
-    rule,
     sha256,
     signing,
     start,
     states,
     stop,
-    token_of,
 )
+from cluster import Cluster
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import padding
 from recipes import write
 from rig import MODULE, eventually
+from service_accounts import issuer_of, new_account
 from stubs import connect, metric, pb
 from wrapping import by_softhsm
 
 RATE, CALLERS, BATCH = 200, 4, 10
 
 
-def test_the_audit_accounts_for_every_signature_received(rig):
+@pytest.fixture
+def cluster(rig):
+    with Cluster(rig.folder) as new, new.api_server():
+        yield new
+
+
+def test_the_audit_accounts_for_every_signature_received(rig, cluster):
     by_softhsm(rig)
     rig.keygen("ca", "--wrapped-passphrase-file=keys/ca.wrapped")
     add_to_policy(rig, "ca", "audit: each")
-    access = allow(rig, rule("issuer", keys=["ca"], operations=["sign", "get"], max_rate=RATE))
-    write(rig, "token", token_of("issuer"))
+    rights = {"keys": ["ca"], "operations": ["sign", "get"], "max_rate": RATE}
+    account = jwt_rule("issuer", cluster.url, new_account(cluster, "issuer"), **rights)
+    access = allow(rig, account, issuers=[issuer_of(rig, cluster)])
+    token = cluster.token("issuer", "--audience=stampede")
+    write(rig, "token", token)
     server = start(rig, access)
     rig.start_agent("--token-file=token")
     leaf = ["-newkey", "rsa:2048", "-noenc", "-keyout", "leaf.key", "-subj", "/CN=leaf"]
@@ -63,7 +74,7 @@ def test_the_audit_accounts_for_every_signature_received(rig):
         stub, end = connect(rig.server_address), time.monotonic() + 60
         for serial in itertools.takewhile(lambda _: time.monotonic() < end, range(100_000)):
             items = [signing("ca", f"{caller} {serial} {i}".encode()) for i in range(BATCH)]
-            reply, trailers = call(stub.BatchSign, pb.BatchSignRequest(requests=items), "issuer")
+            reply, trailers = call(stub.BatchSign, pb.BatchSignRequest(requests=items), token)
             if reply:
                 for item, result in zip(items, reply.results, strict=True):
                     received.append((result.key_version, item.message, result.signature))

@@ -120,15 +120,18 @@ std::vector<std::string> PolicySeeds() {
 
 // Whatever a rule lists, it grants.
 bool RunAccess(std::string_view input) {
-  const absl::StatusOr<std::vector<Rule>> parsed = ParseAccessFile(input);
+  const absl::StatusOr<AccessFile> parsed = ParseAccessFile(input);
   if (!Accepted(parsed.status())) return false;
-  const Rules rules(*parsed);
-  CHECK(rules.ForToken("") == nullptr);
-  for (const Rule& rule : *parsed) {
+  const Rules rules(parsed->rules);
+  CHECK(rules.ForToken(HashToken("")) == nullptr);
+  for (const Rule& rule : parsed->rules) {
     CHECK(!rule.identity.empty() && !rule.keys.empty() && !rule.permissions.empty());
     if (rule.token) continue;
-    const auto grants =
-        rules.ForCertificate({&rule.identity, 1}, {&rule.identity, 1}, absl::InfiniteFuture());
+    const auto grants = rule.jwt ? rules.ForJwt({.issuer = rule.jwt->issuer,
+                                                 .subject = rule.jwt->subject,
+                                                 .audiences = {rule.jwt->audience}})
+                                 : rules.ForCertificate({&rule.identity, 1}, {&rule.identity, 1},
+                                                        absl::InfiniteFuture());
     for (const Permission permission : rule.permissions) {
       CHECK(grants->Allows(permission, rule.keys.front()));
       CHECK(grants->Allows(permission, rule.keys.back()));
@@ -139,6 +142,9 @@ bool RunAccess(std::string_view input) {
 
 std::vector<std::string> AccessSeeds() {
   return {"rules: []\n",
+          "issuers: [{issuer: ci, jwks_uri: 'https://[::1]:8443/keys?a', ca_file: ca.crt}]\n"
+          "rules: [{identity: job, keys: [a], operations: [sign], max_rate: 5, expires: 2030-01-31,"
+          " jwt: {issuer: ci, audience: stampede, subject: job}}]\n",
           absl::StrCat("rules:\n  - identity: spiffe://example.org/issuer\n"
                        "    keys: [jwt, \"tenant-*\"]\n    operations: [sign, get]\n"
                        "  - identity: release pipeline\n    token_sha256: ",

@@ -22,10 +22,11 @@ extern const Target kVault;                             // vault.cc
 extern const Target kAgent;                             // agent.cc
 extern const Target kOaep, kPkcs1v15, kPss;             // paddings.cc
 extern const Target kJwk, kVaultKey, kPolicy, kAccess;  // files.cc
+extern const Target kJwt, kJwkSet;                      // jwt.cc
 
-inline constexpr const Target* kTargets[] = {&kWire,     &kCall,     &kVault, &kAgent,
-                                             &kOaep,     &kPkcs1v15, &kPss,   &kJwk,
-                                             &kVaultKey, &kPolicy,   &kAccess};
+inline constexpr const Target* kTargets[] = {&kWire,     &kCall, &kVault, &kAgent,    &kOaep,
+                                             &kPkcs1v15, &kPss,  &kJwk,   &kVaultKey, &kPolicy,
+                                             &kAccess,   &kJwt,  &kJwkSet};
 
 // An error goes into logs and replies, so it is one short line of ASCII whatever the input was.
 void CheckMessage(const absl::Status& error);

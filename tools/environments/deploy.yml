@@ -6,10 +6,8 @@ dependencies:
   - pytest=9.1.1
   - pyyaml=6.0.3
   - openssl=3.6.5
+  - curl=8.23.0
   - kubernetes-helm=4.2.0
-  - kubernetes-server=1.34.3
-  - kubernetes-client=1.34.3
-  - etcd=3.4.16
   - docker-compose=5.5.1
   - prometheus=2.34.0
   - buildah=1.43.0

@@ -5,7 +5,9 @@
 #include <grpc/grpc_security.h>
 #include <grpcpp/support/server_interceptor.h>
 
+#include <future>
 #include <iterator>
+#include <semaphore>
 #include <utility>
 #include <vector>
 
@@ -85,7 +87,7 @@ class ReflectionGuard final : public Interceptor {
     if (step->QueryInterceptionHookPoint(InterceptionHookPoints::POST_RECV_INITIAL_METADATA)) {
       Caller caller = {"ServerReflectionInfo", context_.peer(), CredentialsOf(context_)};
       caller.user = UserOf(caller.peer, gate_, listener_);
-      absl::Status status = gate_.Authenticate(caller);
+      absl::Status status = Authenticate(caller);
       if (status.ok()) status = gate_.RequireAnyRule(caller);
       if (!status.ok()) {
         grpc_call_cancel_with_status(context_.c_call(),
@@ -97,6 +99,22 @@ class ReflectionGuard final : public Interceptor {
   }
 
  private:
+  // The handler would run on whichever thread goes on, so this one waits, and only a few may.
+  absl::Status Authenticate(Caller& caller) {
+    if (std::optional<absl::Status> status = gate_.Authenticate(caller)) return *std::move(status);
+    static std::counting_semaphore<> places(8);
+    if (!places.try_acquire()) return absl::ResourceExhaustedError("too many JWTs are waiting");
+    std::promise<absl::Status> promise;
+    std::future<absl::Status> verdict = promise.get_future();
+    gate_.AuthenticateInTurn(caller, ConnectionOf(context_),
+                             [promise = std::move(promise)](absl::Status status) mutable {
+                               promise.set_value(std::move(status));
+                             });
+    verdict.wait();
+    places.release();
+    return verdict.get();
+  }
+
   const Gate& gate_;
   Listener& listener_;
   grpc::ServerContextBase& context_;

@@ -47,10 +47,14 @@ void Configure(const GrpcOptions& options, grpc::ServerBuilder& builder) {
   }
   builder.SetResourceQuota(
       grpc::ResourceQuota().Resize(TransportBytes(options.receive_window_bytes)));
+  constexpr int kMaxHeaderBytes = 20 << 10;  // With room for a token of 16 KiB.
   constexpr int kUnlimited = std::numeric_limits<int>::max() - 1;
   const std::pair<const char*, int> arguments[] = {
       // Nothing reads its statistics, which every call would update.
       {GRPC_ARG_ENABLE_CHANNELZ, 0},
+      // Between two limits that differ, gRPC refuses calls at random.
+      {GRPC_ARG_MAX_METADATA_SIZE, kMaxHeaderBytes},
+      {GRPC_ARG_ABSOLUTE_MAX_METADATA_SIZE, kMaxHeaderBytes},
       // A client holds further calls back, so no burst on one connection is
       // refused.
       {GRPC_ARG_MAX_CONCURRENT_STREAMS, PermitLimits().unread_calls},

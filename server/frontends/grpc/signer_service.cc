@@ -50,7 +50,14 @@ class SignerCall : public Call, public CoreRequest {
                            .connection = ConnectionOf(context()),
                            .peer = std::move(peer),
                            .user = user,
-                           .deadline = deadline()});
+                           .deadline = deadline(),
+                           .trace = {Header("traceparent"), Header("tracestate")}});
+  }
+
+  std::string_view Header(const char* name) {
+    const auto found = context().client_metadata().find(name);
+    if (found == context().client_metadata().end()) return {};
+    return {found->second.data(), found->second.size()};
   }
 
   void Read() final {

@@ -182,7 +182,8 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
                         .connection = reinterpret_cast<uintptr_t>(this),
                         .peer = peer_,
                         .user = user_,
-                        .deadline = Clock().Now() + kCallTimeout}};
+                        .deadline = Clock().Now() + kCallTimeout,
+                        .trace = {request["traceparent"], request["tracestate"]}}};
   }
 
   // Parses what has arrived, or else reads more.
