@@ -23,6 +23,8 @@ COPY --from=build /bundle /opt/stampede
 # Other runtimes ignore NVIDIA_*. Some device plugins mount the driver in /usr/local/nvidia instead.
 ENV PATH=/opt/stampede/bin:/usr/bin:/bin \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    SSL_CERT_FILE=/opt/stampede/share/cacert.pem \
+    GRPC_DEFAULT_SSL_ROOTS_FILE_PATH=/opt/stampede/share/cacert.pem \
     NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # A number, so that Kubernetes can verify runAsNonRoot.

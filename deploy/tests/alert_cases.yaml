@@ -157,3 +157,58 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: The TLS certificate of a has under 7 days left.}
+
+  - name: an engine at 90%, and one at 80%
+    interval: 1m
+    input_series:
+      - {series: 'stampede_engine_utilization{instance="a",engine="gpu"}', values: 0.9x30}
+      - {series: 'stampede_engine_utilization{instance="b",engine="gpu"}', values: 0.8x30}
+    alert_rule_test:
+      - {alertname: StampedeLittleHeadroom, eval_time: 19m}
+      - alertname: StampedeLittleHeadroom
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {instance: a, engine: gpu, severity: warning}
+            exp_annotations: {summary: The gpu engine of a is over 85% used.}
+
+  - name: an identity that mostly fails, and one that often does
+    interval: 1m
+    input_series:
+      - {series: 'stampede_identity_operations_total{identity="a",outcome="failed"}', values: 0+60x30}
+      - {series: 'stampede_identity_operations_total{identity="a",outcome="ok"}', values: 0+40x30}
+      - {series: 'stampede_identity_operations_total{identity="b",outcome="failed"}', values: 0+40x30}
+      - {series: 'stampede_identity_operations_total{identity="b",outcome="ok"}', values: 0+60x30}
+    alert_rule_test:
+      - {alertname: StampedeIdentityFailing, eval_time: 14m}
+      - alertname: StampedeIdentityFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {identity: a, severity: info}
+            exp_annotations: {summary: Most operations of a fail.}
+
+  - name: a replica that is short of descriptors, and another job that is
+    interval: 1m
+    input_series:
+      - {series: 'process_open_fds{job="stampede",instance="a"}', values: 950x10}
+      - {series: 'process_max_fds{job="stampede",instance="a"}', values: 1000x10}
+      - {series: 'process_open_fds{job="other",instance="b"}', values: 950x10}
+      - {series: 'process_max_fds{job="other",instance="b"}', values: 1000x10}
+    alert_rule_test:
+      - {alertname: StampedeFewDescriptors, eval_time: 4m}
+      - alertname: StampedeFewDescriptors
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {job: stampede, instance: a, severity: warning}
+            exp_annotations: {summary: a has used 90% of its file descriptors.}
+
+  - name: a primary that turns two
+    interval: 1m
+    input_series:
+      - {series: 'stampede_oldest_primary_age_seconds{instance="a"}', values: 63071700+60x10}
+    alert_rule_test:
+      - {alertname: StampedeRotationDue, eval_time: 5m}
+      - alertname: StampedeRotationDue
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: info}
+            exp_annotations: {summary: Some key's primary version is over two years old.}

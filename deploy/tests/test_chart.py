@@ -72,6 +72,19 @@ def test_headless_service_and_network_policy_have_the_pods_ports():
     assert {rule["ports"][0]["port"] for rule in policy["ingress"]} == set(ports.values())
 
 
+def test_pods_have_no_token_and_connect_to_nothing_unless_asked():
+    objects = render()
+    assert pod_of(objects)["automountServiceAccountToken"] is False
+    assert "egress" not in objects["NetworkPolicy"]["spec"]
+
+    egress, variables = [{"ports": [{"port": 443}]}], {"OTEL_TRACES_SAMPLER_ARG": "0.01"}
+    objects = render(mountServiceAccountToken=True, env=variables, networkPolicy={"egress": egress})
+    assert pod_of(objects)["automountServiceAccountToken"] is True
+    assert objects["NetworkPolicy"]["spec"]["egress"] == egress
+    (variable,) = pod_of(objects)["containers"][0]["env"]
+    assert {variable["name"]: variable["value"]} == variables
+
+
 def test_vault_port_is_off_by_default():
     assert not re.search("vault|8200", json.dumps(render()))
 

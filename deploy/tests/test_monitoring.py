@@ -14,7 +14,6 @@ from support import (
     ANY_LOOPBACK_PORTS,
     DASHBOARD,
     DEPLOY,
-    ROOT,
     Daemon,
     alert_rules,
     attempt,
@@ -41,13 +40,13 @@ MAY_BE_ZERO = {
     "Audit backlog",
     "Failed TLS handshakes",
     "Log lines lost",
+    "Traces lost",
 }
 
 
 def fill_in(query):
-    """Does Grafana's substitutions, and lets the CPU's series stand in for a GPU's."""
-    query = query.replace("$__rate_interval", "10m").replace("$instance", ".*")
-    return query.replace('engine="gpu"', 'engine="cpu"')
+    """Does Grafana's substitutions."""
+    return query.replace("$__rate_interval", "10m").replace("$instance", ".*")
 
 
 def ask(prometheus, route, **parameters):
@@ -79,7 +78,11 @@ def stack(tmp_path_factory, server_program, client):
     certificate, key = make_certificate(folder, "tls", "IP:127.0.0.1")
     flags = (f"--keys={keys}", "--engine=cpu", f"--tls-cert={certificate}", f"--tls-key={key}")
     with Daemon(
-        server_program, *ANY_LOOPBACK_PORTS, "--vault-listen=127.0.0.1:0", *flags
+        server_program,
+        *ANY_LOOPBACK_PORTS,
+        "--vault-listen=127.0.0.1:0",
+        "--usage-metrics=10",
+        *flags,
     ) as server:
         grpc, http = serving_addresses(server)
         write_configuration(folder / "prometheus.yml", http)
@@ -117,7 +120,7 @@ def test_promtool_finds_the_metrics_clean(stack):
 def test_queries_are_valid_and_select_series_that_exist(stack, name):
     for query in map(fill_in, (PANELS | RULES)[name]):
         ask(stack.prometheus, "query", query=query)
-        selectors = re.findall(r"\b(?:stampede_\w+|up\b)(?:\{[^}]*\})?", query)
+        selectors = re.findall(r"\b(?:(?:stampede|process)_\w+|up\b)(?:\{[^}]*\})?", query)
         assert selectors
         for selector in selectors:
             assert values_of(stack.prometheus, selector), selector
@@ -144,12 +147,6 @@ def test_replica_menu_lists_the_server(stack):
     menu = json.loads(DASHBOARD.read_text())["templating"]["list"][-1]
     metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", menu["query"]).groups()
     assert ask(stack.prometheus, f"label/{label}/values", **{"match[]": metric}) == [stack.http]
-
-
-def test_busy_share_counts_the_engines_slots():
-    header = (ROOT / "engine/device/device_engine.h").read_text()
-    slots = re.search(r"batches_in_flight = (\d+)", header)[1]
-    assert f"/ ({slots} * " in PANELS["GPU busy share"][0]
 
 
 def test_bad_key_file_fires_an_alert(stack):

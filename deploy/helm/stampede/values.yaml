@@ -33,7 +33,10 @@ vault:
 insecure: false
 
 bindAddress: 0.0.0.0 # "[::]" for IPv6.
-extraArgs: [] # Such as --max-queue=65536.
+extraArgs: [] # Such as --usage-metrics=100.
+env: {} # Such as OTEL_EXPORTER_OTLP_ENDPOINT.
+# Gives the pods a service account's token, with which they can fetch this cluster's keys for JWTs.
+mountServiceAccountToken: false
 
 # How long a stopping pod serves on after it leaves DNS. The grace period follows from it. The cluster
 # may cache an answer for 30 s, and a gRPC client leaves 30 s between look-ups, so with 60 or less a
@@ -55,7 +58,7 @@ tolerations: []
 priorityClassName: ""
 podAnnotations: {}
 
-# Who may connect, as NetworkPolicy peers. The pods themselves may connect to nothing.
+# Who may connect, as NetworkPolicy peers.
 networkPolicy:
   enabled: true
   grpcFrom: # The Vault port admits these too.
@@ -64,6 +67,8 @@ networkPolicy:
     - podSelector: {}
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
+  # NetworkPolicy rules for where the pods may connect: an issuer of JWTs, a collector, and DNS.
+  egress: []
 
 autoscaling:
   enabled: false

@@ -46,6 +46,30 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refuses over 1% of calls for lack of room."
 
+      - alert: StampedeLittleHeadroom
+        expr: avg_over_time(stampede_engine_utilization[10m]) > 0.85
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.engine }} engine of {{ $labels.instance }} is over 85% used."
+
+      # Only with --usage-metrics.
+      - alert: StampedeIdentityFailing
+        expr: >-
+          sum by (identity) (rate(stampede_identity_operations_total{outcome="failed"}[5m]))
+          / sum by (identity) (rate(stampede_identity_operations_total[5m])) > 0.5
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Most operations of {{ $labels.identity }} fail."
+
+      - alert: StampedeFewDescriptors
+        expr: process_open_fds{job="stampede"} / process_max_fds{job="stampede"} > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has used 90% of its file descriptors."
+
       # Verifying and encrypting give way to other work, so they may be slow.
       - alert: StampedeSlowCalls
         expr: >-
@@ -68,6 +92,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.instance }} has a bad key file, which may stop its next start."
+
+      - alert: StampedeRotationDue
+        expr: max(stampede_oldest_primary_age_seconds) > 2 * 365 * 86400
+        labels: {severity: info}
+        annotations:
+          summary: Some key's primary version is over two years old.
 
       - alert: StampedeAuditBlocked
         expr: max_over_time(stampede_audit_blocked[5m]) > 0

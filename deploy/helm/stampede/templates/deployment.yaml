@@ -2,9 +2,13 @@
 {{- $usesGpu := ne .Values.engine "cpu" }}
 {{- $resources := deepCopy (.Values.resources | default dict) }}
 {{- $tolerations := .Values.tolerations | default list }}
+{{- $env := deepCopy (.Values.env | default dict) }}
 {{- if $usesGpu }}
 {{- $resources = mergeOverwrite $resources (dict "limits" (dict .Values.gpu.resource .Values.gpu.count)) }}
 {{- $tolerations = concat $tolerations (.Values.gpu.tolerations | default list) }}
+{{- else }}
+{{- /* Where NVIDIA's runtime is the default, the pod would otherwise get every GPU. */}}
+{{- $_ := set $env "NVIDIA_VISIBLE_DEVICES" "void" }}
 {{- end -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -28,7 +32,7 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      automountServiceAccountToken: false
+      automountServiceAccountToken: {{ .Values.mountServiceAccountToken | default false }}
       # Links would set STAMPEDE_* variables, which the server reads as flags.
       enableServiceLinks: false
       # The server is gone 25 s after its drain delay.
@@ -70,9 +74,11 @@ spec:
           image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: {{- include "stampede.args" . | nindent 12 }}
-          {{- if not $usesGpu }}
-          # Where NVIDIA's runtime is the default, the pod would otherwise get every GPU.
-          env: [{name: NVIDIA_VISIBLE_DEVICES, value: void}]
+          {{- with $env }}
+          env:
+            {{- range $name, $value := . }}
+            - {name: {{ $name | quote }}, value: {{ $value | quote }}}
+            {{- end }}
           {{- end }}
           ports:
             - {name: grpc, containerPort: 50051}

@@ -11,4 +11,7 @@ spec:
       from: {{- toYaml .Values.networkPolicy.grpcFrom | nindent 8 }}
     - ports: [{port: 9464}]
       from: {{- toYaml .Values.networkPolicy.httpFrom | nindent 8 }}
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}
