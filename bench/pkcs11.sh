@@ -7,7 +7,11 @@
 # shellcheck source=bench/rig.sh
 source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
 seconds=$1 cores=$(nproc) key=insecure-2048-0 tls_key=insecure-4096-0
-module=$(dirname "$(command -v stampede)")/../lib/libstampede-pkcs11.so
+libraries=$(dirname "$(command -v stampede)")/../lib
+module=$libraries/libstampede-pkcs11.so
+# For handshakes, nginx, the agent and the server share half the cores, and their clients have the rest.
+half=$((cores / 2))
+serving=0-$((half - 1))
 softhsm=${SOFTHSM:-/usr/lib/softhsm/libsofthsm2.so}
 export STAMPEDE_AGENT=unix:$work/agent.sock SOFTHSM2_CONF=$work/softhsm.conf
 cat >"$work/openssl.cnf" <<CONFIGURATION
@@ -21,6 +25,8 @@ dynamic_path = ${LIBP11:-/usr/lib/x86_64-linux-gnu/engines-3/pkcs11.so}
 MODULE_PATH = $module
 init = 1
 CONFIGURATION
+printf '%s\n' 'openssl_conf = start' '[start]' 'ssl_conf = ssl' '[ssl]' 'system_default = all' '[all]' \
+  'Groups = X25519' >"$work/client.cnf"
 ulimit -n "$(ulimit -Hn)"
 
 # usage: signing_row NAME MODULE PROCESSES THREADS
@@ -31,7 +37,7 @@ signing_row() {
 
 # usage: handshake_row NAME KEY WORKERS CONNECTIONS. No session is resumed, and no connection kept.
 handshake_row() {
-  local address=127.0.0.1:${NGINX_PORT:-18443} nginx
+  local address=127.0.0.1:${NGINX_PORT:-18443} nginx clients=()
   cat >"$work/nginx.conf" <<CONFIGURATION
 daemon off; user $(id -un) $(id -gn); worker_processes $3; pid nginx.pid;
 events { worker_connections 1024; }
@@ -45,15 +51,22 @@ http {
   }
 }
 CONFIGURATION
-  OPENSSL_CONF=$([[ $2 != engine:* ]] || echo "$work/openssl.cnf") nginx -p "$work" -c nginx.conf -e stderr &
+  OPENSSL_CONF=$([[ $2 != engine:* ]] || echo "$work/openssl.cnf") \
+    taskset --cpu-list "$serving" nginx -p "$work" -c nginx.conf -e stderr &
   nginx=$!
   sleep 3
+  # A process for each core, on the bundle's OpenSSL: 3.0 takes several times as long for a handshake.
+  for ((core = half; core < cores; ++core)); do
+    LD_LIBRARY_PATH=$libraries OPENSSL_CONF=$work/client.cnf taskset --cpu-list $core wrk --threads 1 \
+      --connections $(($4 / (cores - half))) --duration "$seconds" "https://$address/" >"$work/wrk.$core" &
+    clients+=($!)
+  done
+  wait "${clients[@]}"
   # wrk counts each closed connection as a failed read, so those are left out.
-  wrk --connections "$4" --threads $(((cores + 1) / 2)) --duration "$seconds" "https://$address/" |
-    awk -v name="$1" -v workers="$3" '/^Requests.sec/ { rate = $2 }
-      /Socket errors/ { failed = $4 + $8 + $10 }
-      END { printf "{\"row\": \"%s\", \"workers\": %d, \"handshakes_per_second\": %.0f, \"failed\": %d}\n",
-        name, workers, rate, failed }'
+  awk -v name="$1" -v workers="$3" '/^Requests.sec/ { rate += $2 }
+    /Socket errors/ { failed += $4 + $8 + $10 }
+    END { printf "{\"row\": \"%s\", \"workers\": %d, \"handshakes_per_second\": %.0f, \"failed\": %d}\n",
+      name, workers, rate, failed }' "$work"/wrk.*
   kill $nginx
   wait $nginx
 }
@@ -62,6 +75,7 @@ stampede-bench --write-keys "$work/keys" --bits 2048,4096
 start_server --keys "$work/keys" "${@:2}"
 stampede agent --listen "$STAMPEDE_AGENT" --server "$grpc" --tls-ca "$work/ca.crt" \
   --tls-cert "$work/$caller.crt" --tls-key "$work/$caller.key" &
+agent=$!
 sleep 1
 stampede cert $tls_key --server "$STAMPEDE_AGENT" -o "$work/tls.crt"
 # A call blocks its thread, so the rate is the threads over the latency.
@@ -72,6 +86,7 @@ for _ in {1..5}; do
   seconds=1 signing_row stampede-lone "$module" 1 1
   seconds=1 row grpc-lone $key --batch 1 --concurrency 1
 done
+for process in $server $agent; do taskset --all-tasks --pid --cpu-list "$serving" "$process" >/dev/null; done
 handshake_row nginx-stampede "engine:pkcs11:pkcs11:token=stampede;object=$tls_key;type=private" \
   $((cores * 8)) $((cores * 8))
 
@@ -81,4 +96,4 @@ softhsm2-util --module "$softhsm" --init-token --free --label peer --pin 1234 --
 softhsm2-util --module "$softhsm" --import "$work/keys/$key.pem" --token peer --pin 1234 \
   --label $key --id 01 >&2
 signing_row softhsm "$softhsm" "$cores" 1
-handshake_row nginx-file "keys/$tls_key.pem" "$cores" $((cores * 8))
+handshake_row nginx-file "keys/$tls_key.pem" "$half" $((cores * 8))
