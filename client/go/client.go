@@ -10,6 +10,7 @@ package stampede
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 
@@ -24,6 +25,7 @@ import (
 // A Client is safe for concurrent use.
 type Client struct {
 	config   Config
+	keyring  *keyring
 	pool     *replicas.Pool
 	lifetime context.Context // Ends at Close.
 	end      context.CancelFunc
@@ -54,15 +56,23 @@ func connect(target string, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	options, err := securityOptions(parsed, config)
+	var options []grpc.DialOption
+	if config.TLS == nil && !parsed.Local && !config.Insecure {
+		return nil, errors.New("the server is not on loopback or a Unix socket, so it needs " +
+			"Config.TLS; Config.Insecure sends everything in the clear, a token too")
+	} else if config.TLS != nil && config.TLS.ServerName != "" {
+		options = append(options, grpc.WithAuthority(config.TLS.ServerName))
+	}
+	keyring, err := newKeyring(config)
 	if err != nil {
 		return nil, err
 	}
-	pool, err := replicas.NewPool(parsed, config.Connections, options...)
-	if err != nil {
+	pool := replicas.NewPool(parsed, config.Connections, options...)
+	keyring.reconnect = func(secure *tls.Config) error { return pool.Connect(newHandshaker(secure)) }
+	if err := keyring.reconnect(keyring.current.Load().tls); err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, pool: pool}
+	c := &Client{config: config, keyring: keyring, pool: pool}
 	c.lifetime, c.end = context.WithCancel(context.Background())
 	c.signs = newBatcher(c, signerpb.SignerService_BatchSign_FullMethodName, rawCodec{})
 	c.decrypts = newBatcher(c, signerpb.SignerService_BatchDecrypt_FullMethodName, rawCodec{secret: true})
@@ -174,9 +184,20 @@ func (c *Client) bounded(ctx context.Context) (context.Context, context.CancelFu
 // errNoOtherReplica is invoke's answer when the route rules out every replica. Callers never see it.
 var errNoOtherReplica = &Error{Message: replicas.ErrExhausted.Error()}
 
-// invoke makes one attempt at a call.
+// invoke makes one attempt at a call, and a second if its identity is refused and there is another.
 func (c *Client) invoke(ctx context.Context, route *replicas.Route, method string, request, reply any,
 	options ...grpc.CallOption) *Error {
+	for first := true; ; first = false {
+		shown := c.keyring.get()
+		err := c.send(ctx, route, method, request, reply, append(options, grpc.PerRPCCredentials(shown)))
+		if err == nil || err.Code != codes.Unauthenticated || !c.keyring.replace(shown) || !first {
+			return err
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, route *replicas.Route, method string, request, reply any,
+	options []grpc.CallOption) *Error {
 	var trailer metadata.MD
 	err := c.pool.Invoke(ctx, route, method, request, reply, append(options, grpc.Trailer(&trailer))...)
 	switch {
@@ -192,6 +213,8 @@ func (c *Client) invoke(ctx context.Context, route *replicas.Route, method strin
 		route.Rejections = 0
 	} else if route.Rejections++; route.Rejections == maxRejections {
 		return newError(codes.Unavailable, ErrHandshakeFailed, "%s", cause)
+	} else {
+		c.keyring.reread() // A renewal may mend it.
 	}
 	if failure.isReset() && ctx.Err() == nil {
 		return newError(codes.Unavailable, ErrCallReset,

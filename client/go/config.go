@@ -14,12 +14,12 @@ type Config struct {
 	TLS *TLS
 	// Insecure allows plaintext, a token included, to any address. It never weakens TLS.
 	Insecure bool
-	// Token is a bearer token. TokenFile names a file that holds one, and is reread each second.
+	// Token is a bearer token. TokenFile names a file that holds one, and is followed as TLS's are.
 	Token, TokenFile string
 
 	// Timeout bounds an operation, with its retries, if its context has no deadline. Default: 30 s.
 	Timeout time.Duration
-	// KeyTTL is how long a key's public half and its primary are cached. Default: 30 s.
+	// KeyTTL is how long a key's public half and its primary are cached. Default: 10 s.
 	KeyTTL time.Duration
 
 	// Connections is their number to each replica. Default: GOMAXPROCS/2, from 2 to 8.
@@ -34,8 +34,8 @@ type Config struct {
 	MaxPending int
 }
 
-// TLS names the PEM files of a connection. Each handshake rereads them, so renewed ones apply
-// without a restart; while they are unusable, as in the middle of a renewal, the last good ones serve.
+// TLS names the PEM files of a connection. They are reread each second and on a refusal, and calls
+// move to new connections when they change. While they are unusable, the last good ones serve.
 type TLS struct {
 	// CAFile holds the roots of the server's certificate. Default: the system's.
 	CAFile string
@@ -71,7 +71,7 @@ func (c Config) withDefaults() (Config, error) {
 		return c, fmt.Errorf("Config.MaxBatchItems is %d; the limit is %d", c.MaxBatchItems, maxCallItems)
 	}
 	c.Timeout = cmp.Or(c.Timeout, 30*time.Second)
-	c.KeyTTL = cmp.Or(c.KeyTTL, 30*time.Second)
+	c.KeyTTL = cmp.Or(c.KeyTTL, 10*time.Second)
 	c.Connections = cmp.Or(c.Connections, min(max(runtime.GOMAXPROCS(0)/2, 2), 8))
 	c.MaxBatchItems = min(cmp.Or(c.MaxBatchItems, 1024), maxReplyBytes/maxResultBytes)
 	c.MaxBatchDelay = cmp.Or(c.MaxBatchDelay, time.Millisecond)

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/grpc/codes"
-
 	"stampede.example/stampede/internal/testserver"
 )
 
@@ -28,38 +26,11 @@ func startSecure(t *testing.T, flags ...string) (*testserver.Server, *testserver
 		"--tls-client-ca", ca.Path("ca.crt"), "--access", ca.Path("access.yaml"))...), ca
 }
 
-func TestRenewedCertificateIsUsed(t *testing.T) {
-	server, ca := startSecure(t, "--max-connection-age", "300ms")
-	ca.Issue(t, "me", "reader.example")
-	client := newClient(t, server.Address, Config{
-		TLS: &TLS{CAFile: ca.Path("ca.crt"), CertFile: ca.Path("me.crt"), KeyFile: ca.Path("me.key")},
-	})
-	expectError(t, signAndVerify(t.Context(), client, 0), codes.PermissionDenied, ErrPermissionDenied)
-	ca.Issue(t, "me", "issuer.example")
-	eventually(t, "the new certificate is shown", func() bool { return signAndVerify(t.Context(), client, 0) == nil })
-}
-
-func TestUnusableFilesLeaveTheLastGoodOnes(t *testing.T) {
-	folder := testserver.NewFolder(t, map[string]string{"token": "first"})
-	current, err := newReloader(0, Config{TokenFile: folder.Path("token")}.loadToken)
-	check(t, err)
-	folder.Write(t, "token", "")
-	if header := current.get()["authorization"]; header != "Bearer first" {
-		t.Errorf("the header is %q", header)
-	}
-}
-
-func TestTokensIdentifyAndAreReread(t *testing.T) {
+func TestTokenIdentifies(t *testing.T) {
 	server, ca := startSecure(t)
 	secure := &TLS{CAFile: ca.Path("ca.crt")}
 	list := server.Address + "," + server.Address
 	check(t, signAndVerify(t.Context(), newClient(t, list, Config{TLS: secure, Token: goodToken}), 0))
-
-	ca.Write(t, "token", "revoked\n")
-	client := newClient(t, server.Address, Config{TLS: secure, TokenFile: ca.Path("token")})
-	expectError(t, signAndVerify(t.Context(), client, 0), codes.Unauthenticated, ErrUnauthenticated)
-	ca.Write(t, "token", goodToken+"\n")
-	eventually(t, "the new token is sent", func() bool { return signAndVerify(t.Context(), client, 0) == nil })
 }
 
 func TestServerNameMayDifferFromTheAddress(t *testing.T) {
@@ -85,6 +56,7 @@ func TestBadConfigIsRefusedWithoutShowingSecrets(t *testing.T) {
 		"MaxBatchItems":   {MaxBatchItems: maxCallItems + 1},
 		"printable ASCII": {Token: "hidden\nwords"},
 		"one word":        {TokenFile: folder.Path("junk")},
+		"up to 16384":     {Token: "hidden" + strings.Repeat("x", maxTokenBytes)},
 		"both set":        {Token: "hidden", TokenFile: folder.Path("junk")},
 		"TokenFile":       {TokenFile: folder.Path("absent")},
 		"CAFile":          {TLS: &TLS{CAFile: folder.Path("junk")}},

@@ -33,15 +33,14 @@ func rejectionIn(message string) (cause string, found bool) {
 type handshaker struct {
 	credentials.TransportCredentials // For the methods that a client has no use for.
 
-	tls *reloader[*tls.Config] // Nil for plaintext.
+	tls *tls.Config // Nil for plaintext.
 }
 
-func newHandshaker(config Config) (*handshaker, error) {
-	if config.TLS == nil {
-		return &handshaker{TransportCredentials: insecure.NewCredentials()}, nil
+func newHandshaker(config *tls.Config) *handshaker {
+	if config == nil {
+		return &handshaker{TransportCredentials: insecure.NewCredentials()}
 	}
-	current, err := newReloader(0, config.TLS.load)
-	return &handshaker{credentials.NewTLS(nil), current}, err
+	return &handshaker{credentials.NewTLS(nil), config}
 }
 
 func (h *handshaker) Clone() credentials.TransportCredentials { return h }
@@ -58,7 +57,7 @@ func (h *handshaker) ClientHandshake(ctx context.Context, authority string,
 		}}, info, err
 	}
 
-	config := h.tls.get().Clone()
+	config := h.tls.Clone()
 	var shown atomic.Bool
 	// Chooses as crypto/tls does, and notes the choice.
 	config.GetClientCertificate = func(request *tls.CertificateRequestInfo) (*tls.Certificate, error) {

@@ -87,6 +87,19 @@ func TestVersionThatOneReplicaLacksIsTriedOnAnother(t *testing.T) {
 	expectError(t, err, codes.NotFound, ErrVersionNotFound)
 }
 
+func TestDisabledVersionIsNotTriedOnALaggingReplica(t *testing.T) {
+	current := standardKeys(t)
+	current.Write(t, "jwt.yaml", "disabled: [1]")
+	updated, lagging := testserver.Start(t, current), testserver.Start(t, standardKeys(t))
+	client := newClient(t, "ipv4:"+updated.Address+","+lagging.Address, Config{})
+	var err error
+	eventually(t, "both replicas have answered", func() bool {
+		err = signAndVerify(t.Context(), client, 0)
+		return err != nil && lagging.Succeeded(t) > 0
+	})
+	expectError(t, err, codes.FailedPrecondition, ErrVersionDisabled)
+}
+
 func TestSoleAddressIsAskedOnEachConnection(t *testing.T) {
 	f := startFake(t)
 	client := newClient(t, f.address, Config{Connections: 3})

@@ -36,10 +36,11 @@ func (e *Error) outlasts(deadline instant, pause time.Duration) bool {
 	return e.retryAfter > 0 && now()+e.retryAfter+pause >= deadline
 }
 
-// lacksVersion reports whether a replica with other key files may succeed.
+// lacksVersion reports whether a replica with other key files may succeed. A disabled version is
+// a revocation, which a lagging replica must not undo.
 func (e *Error) lacksVersion() bool {
 	switch e.Reason {
-	case ErrKeyNotFound, ErrVersionNotFound, ErrVersionDisabled, ErrKIDMismatch:
+	case ErrKeyNotFound, ErrVersionNotFound, ErrKIDMismatch:
 		return true
 	}
 	return false

@@ -38,7 +38,7 @@ func (c *Client) WithPrimary(ctx context.Context, name string, use func(*Signer)
 			return pinErr
 		}
 		err = use(&Signer{key})
-		if failure, ok := errors.AsType[*Error](err); !ok || !failure.lacksVersion() {
+		if failure, ok := errors.AsType[*Error](err); !ok || !failure.lacksVersion() && failure.Reason != ErrVersionDisabled {
 			break
 		}
 		query.staleKID = key.kid

@@ -202,6 +202,31 @@ func TestRetiredVersionVerifiesButDoesNotSign(t *testing.T) {
 	}
 }
 
+func TestPromotionIsSeenOnceTheKeyIsTenSecondsOld(t *testing.T) {
+	keys := standardKeys(t)
+	server := testserver.Start(t, keys)
+	client := newClient(t, server.Address, Config{})
+	primaryAfter := func(age time.Duration) uint32 {
+		if cached := client.keys.load("jwt"); cached != nil {
+			cached.fetched = now() - age
+		}
+		signer, err := client.Signer(t.Context(), "jwt", 0)
+		check(t, err)
+		return signer.Version()
+	}
+	primaryAfter(0)
+	keys.Write(t, "jwt.v2.pem", testserver.KeyPEM(spareKey))
+	keys.Write(t, "jwt.yaml", "{primary: 2, jwks: true}")
+	server.Reload()
+	eventually(t, "the server has promoted it", func() bool {
+		listed, err := client.ListKeys(t.Context())
+		return err == nil && listed[1].Version(0).Version == 2
+	})
+	if young, old := primaryAfter(5*time.Second), primaryAfter(10*time.Second); young != 1 || old != 2 {
+		t.Errorf("the primary is %d after 5 s, and %d after 10 s", young, old)
+	}
+}
+
 func TestPublicKeysAreCached(t *testing.T) {
 	server, _ := startStandard(t)
 	client := newClient(t, server.Address, Config{KeyTTL: time.Hour})

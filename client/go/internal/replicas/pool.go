@@ -5,11 +5,14 @@ package replicas
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 )
 
@@ -18,12 +21,32 @@ var ErrExhausted = errors.New("every replica has been tried")
 
 // A Pool holds channels, each with one connection to every replica. It is safe for concurrent use.
 type Pool struct {
-	channels []*grpc.ClientConn
-	turn     atomic.Uint32
+	target  Target
+	size    int
+	options []grpc.DialOption
+	turn    atomic.Uint32
+
+	lifetime context.Context // Ends at Close.
+	end      context.CancelFunc
+
+	mu      sync.RWMutex // Guards current, and orders its calls before their wait.
+	current *generation
 }
 
-// NewPool starts to connect, and does not wait.
-func NewPool(target Target, channels int, options ...grpc.DialOption) (*Pool, error) {
+// A generation is the channels that one Connect made.
+type generation struct {
+	channels []*grpc.ClientConn
+	calls    sync.WaitGroup
+}
+
+func (g *generation) close() {
+	for _, channel := range g.channels {
+		channel.Close()
+	}
+}
+
+// NewPool returns a pool that needs Connect before its first call.
+func NewPool(target Target, channels int, options ...grpc.DialOption) *Pool {
 	reconnect := backoff.Config{
 		BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 3 * time.Second,
 	}
@@ -41,17 +64,38 @@ func NewPool(target Target, channels int, options ...grpc.DialOption) (*Pool, er
 		grpc.WithReadBufferSize(128 << 10),
 	}, options...)
 
-	pool := &Pool{}
-	for range channels {
-		channel, err := target.newChannel(options)
+	pool := &Pool{target: target, size: channels, options: options, current: &generation{}}
+	pool.lifetime, pool.end = context.WithCancel(context.Background())
+	return pool
+}
+
+// Connect starts new connections for later calls, and does not wait. Earlier ones close as soon as
+// their calls have ended.
+func (p *Pool) Connect(transport credentials.TransportCredentials) error {
+	options := append(slices.Clip(p.options), grpc.WithTransportCredentials(transport))
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err := p.lifetime.Err(); err != nil {
+		return err
+	}
+	next := &generation{}
+	for range p.size {
+		channel, err := p.target.newChannel(options)
 		if err != nil {
-			pool.Close()
-			return nil, err
+			next.close()
+			return err
 		}
 		channel.Connect()
-		pool.channels = append(pool.channels, channel)
+		next.channels = append(next.channels, channel)
 	}
-	return pool, nil
+	old := p.current
+	p.current = next
+	go func() {
+		defer context.AfterFunc(p.lifetime, old.close)()
+		old.calls.Wait()
+		old.close()
+	}()
+	return nil
 }
 
 // NewRoute returns the route of a call's first attempt.
@@ -61,10 +105,16 @@ func (p *Pool) NewRoute() Route { return Route{channel: p.turn.Add(1)} }
 // connected or connecting.
 func (p *Pool) Invoke(ctx context.Context, route *Route, method string, request, reply any,
 	options ...grpc.CallOption) error {
-	route.channel %= uint32(len(p.channels))
+	p.mu.RLock()
+	used := p.current
+	used.calls.Add(1)
+	p.mu.RUnlock()
+	defer used.calls.Done()
+
+	route.channel %= uint32(p.size)
 	current := &attempt{route: route}
 	ctx = context.WithValue(ctx, attemptKey{}, current)
-	err := p.channels[route.channel].Invoke(ctx, method, request, reply, options...)
+	err := used.channels[route.channel].Invoke(ctx, method, request, reply, options...)
 	if err != nil && current.exhausted {
 		return ErrExhausted
 	}
@@ -73,7 +123,8 @@ func (p *Pool) Invoke(ctx context.Context, route *Route, method string, request,
 
 // Close ends the connections and their calls.
 func (p *Pool) Close() {
-	for _, channel := range p.channels {
-		channel.Close()
-	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.end()
+	p.current.close()
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,7 @@ type Target struct {
 }
 
 // ParseTarget accepts HOST:PORT, several of them with commas between, unix:PATH, and gRPC's
-// dns:///HOST:PORT and dns://RESOLVER/HOST:PORT.
+// dns:///HOST:PORT, dns://RESOLVER/HOST:PORT, ipv4:LIST and ipv6:LIST.
 func ParseTarget(text string) (Target, error) {
 	if strings.HasPrefix(text, "unix:") || strings.HasPrefix(text, "unix-abstract:") {
 		return Target{Local: true, uri: text}, nil
@@ -33,6 +34,7 @@ func ParseTarget(text string) (Target, error) {
 		// Another resolver may give "localhost" any address.
 		return Target{Local: nameServer == "" && isLoopback(host), uri: text}, err
 	}
+	text = listPrefix.ReplaceAllString(text, "$1")
 	if !strings.Contains(text, ",") {
 		return ParseTarget("dns:///" + text)
 	}
@@ -53,6 +55,9 @@ func ParseTarget(text string) (Target, error) {
 }
 
 const listScheme = "stampede-list"
+
+// A host may be called ipv4, but then only a port follows.
+var listPrefix = regexp.MustCompile(`^ipv[46]:(?:///)?(\d+\.|\[)`)
 
 // newChannel gives each channel a resolver of its own, since a manual one serves only one.
 func (t Target) newChannel(options []grpc.DialOption) (*grpc.ClientConn, error) {
