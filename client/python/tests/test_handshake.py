@@ -84,7 +84,8 @@ def test_one_untrusted_replica_fails_no_call(serve, files):
         assert [client.sign("jwt", b"a") for _ in range(8)] == [expected(b"a")] * 8
 
 
-def test_a_rejection_has_the_files_reread(serve, files, tmp_path):
+def test_a_rejection_has_the_files_reread(serve, files, tmp_path, monkeypatch):
+    monkeypatch.setattr("stampede._credentials._REREAD_SECONDS", FOR_EVER)
     ca = tmp_path / "ca.crt"
     ca.write_bytes((files / "stranger.crt").read_bytes())
     with stampede.Client(serve("p256"), tls=stampede.Tls(ca=ca)) as client:

@@ -63,7 +63,7 @@ def test_mutual_tls(connect, guarded, files, server_name):
 def test_a_renewed_certificate_applies_once_its_key_matches(
     connect, guarded, files, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("stampede._endpoint._REREAD_SECONDS", 0)
+    monkeypatch.setattr("stampede._credentials._REREAD_SECONDS", 0)
     cert = shutil.copy(files / "former.crt", tmp_path)
     key = shutil.copy(files / "former.key", tmp_path)
     client = connect(guarded, tls=stampede.Tls(ca=files / "root.crt", cert=cert, key=key))

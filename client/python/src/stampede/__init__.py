@@ -6,7 +6,7 @@ signature = client.sign("jwt", b"message", padding="pss", hash="sha256")
 
 from stampede._async_client import AsyncClient, AsyncSigner
 from stampede._client import Client, Signer
-from stampede._endpoint import Tls
+from stampede._credentials import Tls
 from stampede._errors import (
     ClosedError,
     DeadlineExceededError,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+import os
 import weakref
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, TypeVar
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPublicKey
 
 from stampede import _errors, _runtime
-from stampede._endpoint import Endpoint, Tls
+from stampede._credentials import Credentials, Tls
+from stampede._endpoint import Endpoint
 from stampede._keys import Key, KeyCache, KeyQuery, check_mask
 from stampede._listing import ServerInfo
 from stampede._pending import Pending
@@ -38,15 +40,17 @@ class BaseClient:
         *,
         tls: Tls | None = None,
         token: str | None = None,
+        token_file: str | os.PathLike[str] | None = None,
         insecure: bool = False,
         timeout: float = 30.0,
-        key_cache_seconds: float = 30.0,
-        max_pending: int = 65_536,
+        key_cache_seconds: float = 10.0,
+        max_pending: int = 262_144,
     ) -> None:
         """Checks the settings. Each process connects on its first call.
 
         server: HOST:PORT or unix:PATH, or several in a list or with commas. Calls spread over
             all of them, and over every address of a DNS name.
+        token_file: Holds a bearer token, in place of `token`, and is followed as it rotates.
         insecure: Allows plaintext to other than loopback or a Unix socket. It never weakens TLS.
         timeout: The seconds that a call has, retries included, unless it gives its own.
         key_cache_seconds: How long a public key, and which version is primary, is remembered.
@@ -56,7 +60,7 @@ class BaseClient:
             raise ValueError(
                 "timeout and max_pending must be positive, and key_cache_seconds not negative"
             )
-        endpoint = Endpoint(server, tls, token, insecure)
+        endpoint = Endpoint(server, Credentials(tls, token, token_file), insecure)
         self._core = Core(endpoint, timeout, KeyCache(key_cache_seconds), max_pending)
 
 

@@ -17,7 +17,7 @@ from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
 
-from stampede._endpoint import Tls
+from stampede._credentials import Tls
 
 _USABLE_KEYS = "gRPC for Python takes only RSA, P-256 and P-384"
 _CAUSES = {

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import grpc
 
 from stampede import _errors, _handshake
+from stampede._credentials import Identity, Pems
 from stampede._endpoint import Endpoint
 from stampede._runtime import Runtime, precede_grpc_fork_hook
 
@@ -35,7 +36,7 @@ class Address:
         self._endpoint = endpoint
         self._target = target
         self._channel: grpc.Channel | None = None
-        self._tls_generation = 0
+        self._pems: Pems | None = None  # Those of that channel.
         # The calls in flight on each open channel. An outdated one stays until it has none.
         self._calls: dict[grpc.Channel, int] = {}
         self._finding: asyncio.Task[str | None] | None = None
@@ -43,7 +44,27 @@ class Address:
         self._closed = False
 
     async def call(self, method: str, request: bytes, deadline: float) -> Reply:
-        """Returns the reply or raises Error. Cancelling it cancels the call."""
+        """Returns the reply or raises Error. Cancelling it cancels the call.
+
+        If its identity is refused and there is another, the call is made once more.
+        """
+        credentials = self._endpoint.credentials
+        may_repeat = True
+        while True:
+            shown = credentials.get()
+            try:
+                return await self._send(shown, method, request, deadline)
+            except _errors.UnauthenticatedError:
+                if not (credentials.replace(shown) and may_repeat):
+                    raise
+            may_repeat = False
+
+    def close(self) -> None:
+        self._closed = True
+        self._channel = None
+        self._close_outdated()
+
+    async def _send(self, shown: Identity, method: str, request: bytes, deadline: float) -> Reply:
         if self._closed:
             raise _errors.closed()
         loop = asyncio.get_running_loop()
@@ -55,8 +76,10 @@ class Address:
 
         self._runtime.enter_grpc()
         try:
-            channel = self._current_channel()
-            call = self._start(channel, method, request, deadline)
+            channel = self._channel_with(shown.pems)
+            stub: grpc.UnaryUnaryMultiCallable[bytes, bytes]
+            stub = channel.unary_unary(_SERVICE + method)
+            call: Any = stub.future(request, deadline - time.monotonic(), shown.metadata)
         except BaseException:
             self._runtime.leave_grpc()
             raise
@@ -87,11 +110,6 @@ class Address:
             error._retry_after = float(milliseconds) / 1000
         raise error
 
-    def close(self) -> None:
-        self._closed = True
-        self._channel = None
-        self._close_outdated()
-
     async def _raise_if_rejected(self, details: str) -> None:
         if not _handshake.may_be_rejection(details):
             return
@@ -99,11 +117,11 @@ class Address:
             self._finding.done() and self._finding_expiry <= time.monotonic()
         ):
             self._finding = self._runtime.spawn(
-                _handshake.why_rejected(details, self._endpoint.tls)
+                _handshake.why_rejected(details, self._endpoint.credentials.tls)
             )
             self._finding_expiry = time.monotonic() + _FINDING_SECONDS
-            self._endpoint.suspect_tls_files()
         if cause := await asyncio.shield(self._finding):
+            self._endpoint.credentials.reread()  # A renewal may mend it.
             message = f"cannot connect to {self._target}: {cause}. gRPC says: {details}"
             raise _errors.UnavailableError(message, "HANDSHAKE_FAILED")
 
@@ -117,20 +135,13 @@ class Address:
                 finally:
                     self._runtime.leave_grpc()
 
-    def _current_channel(self) -> grpc.Channel:
-        generation = self._endpoint.tls_generation()
-        if self._channel is None or generation != self._tls_generation:
-            self._channel = self._endpoint.open(self._target)
+    def _channel_with(self, pems: Pems | None) -> grpc.Channel:
+        if self._channel is None or pems != self._pems:
+            self._channel = self._endpoint.open(self._target, pems)
             precede_grpc_fork_hook()
-            self._tls_generation = generation
+            self._pems = pems
             self._calls[self._channel] = 0
         return self._channel
-
-    def _start(self, channel: grpc.Channel, method: str, request: bytes, deadline: float) -> Any:
-        stub: grpc.UnaryUnaryMultiCallable[bytes, bytes]
-        stub = channel.unary_unary(_SERVICE + method)
-        timeout = deadline - time.monotonic()
-        return stub.future(request, timeout=timeout, metadata=self._endpoint.metadata)
 
 
 class Replicas:

@@ -21,14 +21,15 @@ _TRANSIENT = {
     StatusCode.CANCELLED,
     StatusCode.DEADLINE_EXCEEDED,
 }
-# Key and TLS files reach replicas at different times. VERSION_DISABLED is a revocation, so final.
-_LAGGING = {"KEY_NOT_FOUND", "VERSION_NOT_FOUND", "KID_MISMATCH", "HANDSHAKE_FAILED"}
+# Key files reach replicas at different times. VERSION_DISABLED is a revocation, so final.
+_LAGGING = {"KEY_NOT_FOUND", "VERSION_NOT_FOUND", "KID_MISMATCH"}
 # Behind a DNS name gRPC picks the replica, so under load each try is a draw.
 _LAGGING_TRIES = 20
+# They span a few reconnections, since a server that dies in a handshake looks the same at first.
+_REJECTED_TRIES = 7
 
-_FIRST_PAUSE_SECONDS = 0.002
-_LAGGING_PAUSE_SECONDS = 0.05
-_TRANSIENT_PAUSE_SECONDS = 0.5
+_FIRST_PAUSE_SECONDS = 0.01
+_LONGEST_PAUSE_SECONDS = 0.64
 
 # Forked workers must not share a sequence, even if the application seeds `random`.
 _jitter = random.SystemRandom()
@@ -40,8 +41,8 @@ class Retries:
     def __init__(self) -> None:
         self._ceiling = _FIRST_PAUSE_SECONDS
         self._lagging_tries = 1
-        self._lagged = False
-        self._transient = False
+        self._rejected_tries = 1  # In a row.
+        self._lagged = self._rejected = self._transient = False
         self._asked_wait = 0.0
 
     def allows(self, error: Error, deadline: float) -> bool:
@@ -55,14 +56,17 @@ class Retries:
                 return False
             self._asked_wait = wait
         self._transient = True
-        return True
+        self._rejected = error.reason == "HANDSHAKE_FAILED"
+        return not self._rejected or self._rejected_tries < _REJECTED_TRIES
 
     async def pause(self) -> None:
-        limit = _TRANSIENT_PAUSE_SECONDS if self._transient else _LAGGING_PAUSE_SECONDS
-        seconds = self._asked_wait + _jitter.uniform(0, min(self._ceiling, limit))
-        self._ceiling = min(2 * self._ceiling, _TRANSIENT_PAUSE_SECONDS)
+        ceiling = self._ceiling if self._transient else _FIRST_PAUSE_SECONDS
+        seconds = self._asked_wait + _jitter.uniform(ceiling / 2, ceiling)
+        if self._transient:
+            self._ceiling = min(2 * self._ceiling, _LONGEST_PAUSE_SECONDS)
         self._lagging_tries += self._lagged
-        self._lagged = self._transient = False
+        self._rejected_tries = self._rejected_tries + 1 if self._rejected else 1
+        self._lagged = self._rejected = self._transient = False
         self._asked_wait = 0.0
         await asyncio.sleep(seconds)
 
