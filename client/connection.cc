@@ -4,6 +4,8 @@
 #include <iterator>
 #include <utility>
 
+#include "absl/random/random.h"
+#include "absl/time/clock.h"
 #include "client/errors.h"
 
 namespace stampede {
@@ -11,40 +13,43 @@ namespace {
 
 constexpr int kKeysPerPage = 1000;
 
-constexpr char kRetries[] = R"({"methodConfig": [{"name": [{}], "retryPolicy": {
-  "retryableStatusCodes": ["UNAVAILABLE", "RESOURCE_EXHAUSTED", "CANCELLED", "INTERNAL", "UNKNOWN"],
-  "maxAttempts": 5, "initialBackoff": "0.025s", "backoffMultiplier": 2, "maxBackoff": "1s"}}]})";
-
-std::shared_ptr<grpc::Channel> NewRetryingChannel(const Endpoint& endpoint) {
-  grpc::ChannelArguments arguments;
-  arguments.SetServiceConfigJSON(kRetries);
-  return endpoint.NewBalancedChannel(arguments);
-}
-
 }  // namespace
 
-Connection::Connection(Endpoint endpoint)
-    : endpoint_(std::move(endpoint)),
-      stub_(v1::SignerService::NewStub(NewRetryingChannel(endpoint_))) {}
+Connection::Connection(Endpoint endpoint, int max_attempts)
+    : endpoint_(std::move(endpoint)), max_attempts_(max_attempts), replicas_(endpoint_) {}
 
 template <class Request, class Response>
-absl::StatusOr<Response> Connection::Call(grpc::Status (Stub::*method)(grpc::ClientContext*,
-                                                                       const Request&, Response*),
-                                          const Request& request,
-                                          std::optional<absl::Duration> timeout) const {
-  grpc::ClientContext context;
-  endpoint_.PrepareCall(context, timeout.value_or(endpoint_.options().timeout));
-  Response response;
-  const grpc::Status status = (*stub_.*method)(&context, request, &response);
-  if (!status.ok()) return CallError(status, context, endpoint_.options());
-  return response;
+absl::StatusOr<Response> Connection::Call(
+    grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
+    const Request& request, std::optional<absl::Duration> timeout, int max_attempts) const {
+  const auto start = RetryPolicy::Clock::now();
+  const auto remaining = [&] {
+    return timeout.value_or(endpoint_.options().timeout) -
+           absl::FromChrono(RetryPolicy::Clock::now() - start);
+  };
+  const RetryPolicy retries(std::min(max_attempts, max_attempts_));
+  for (Attempts attempts;;) {
+    grpc::ClientContext context;
+    const Replicas::Route route = replicas_.Begin(context, remaining());
+    Response response;
+    const grpc::Status status = (Stub(route.channel).*method)(&context, request, &response);
+    const auto [error, renewed] = replicas_.End(route, status, context);
+    if (error.ok()) return response;
+    const auto backoff = retries.Backoff(error, /*replica=*/0, attempts, renewed);
+    if (!backoff || IsMiss(error)) return error;
+    const absl::Duration asked = absl::FromChrono(RetryAfter(error));
+    const absl::Duration longest = absl::FromChrono(*backoff);
+    if (asked + longest >= remaining()) return error;
+    absl::SleepFor(asked + longest * absl::Uniform(absl::InsecureBitGen(), 0.5, 1.0));
+  }
 }
 
 absl::StatusOr<v1::Key> Connection::GetKey(const std::string& name,
-                                           std::optional<absl::Duration> timeout) const {
+                                           std::optional<absl::Duration> timeout,
+                                           int max_attempts) const {
   v1::GetKeyRequest request;
   request.set_key(name);
-  absl::StatusOr<v1::GetKeyResponse> response = Call(&Stub::GetKey, request, timeout);
+  absl::StatusOr<v1::GetKeyResponse> response = Call(&Stub::GetKey, request, timeout, max_attempts);
   if (!response.ok()) return response.status();
   return std::move(*response->mutable_key());
 }

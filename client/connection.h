@@ -2,29 +2,32 @@
 
 #include <grpcpp/client_context.h>
 
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/endpoint.h"
+#include "client/replicas.h"
+#include "client/retry_policy.h"
 #include "stampede/v1/signer.grpc.pb.h"
 
 namespace stampede {
 
 // The blocking calls that describe keys and servers. Successive ones go to successive replicas, and
-// each is retried a few times. Errors are as in errors.h. Thread-safe.
+// each is retried as RetryPolicy says, but for a key that is not found. Errors are as in errors.h.
+// Thread-safe.
 class Connection {
  public:
-  // Connects on the first call.
-  explicit Connection(Endpoint endpoint);
+  // Connects on the first call. A call ends at its deadline, or its `max_attempts`th failure.
+  Connection(Endpoint endpoint, int max_attempts);
 
   const Endpoint& endpoint() const { return endpoint_; }
 
-  // A `timeout` replaces the options'.
+  // A `timeout` replaces the options'. `max_attempts` can only lower the connection's.
   absl::StatusOr<v1::Key> GetKey(const std::string& name,
-                                 std::optional<absl::Duration> timeout = {}) const;
+                                 std::optional<absl::Duration> timeout = {},
+                                 int max_attempts = kUntilTheDeadline) const;
   // Every page, in order of name.
   absl::StatusOr<std::vector<v1::Key>> ListKeys(std::optional<absl::Duration> timeout = {}) const;
   absl::StatusOr<v1::ListKeysResponse> ListPage(const v1::ListKeysRequest& request) const;
@@ -37,11 +40,12 @@ class Connection {
   template <class Request, class Response>
   absl::StatusOr<Response> Call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
                                                              Response*),
-                                const Request& request,
-                                std::optional<absl::Duration> timeout = {}) const;
+                                const Request& request, std::optional<absl::Duration> timeout = {},
+                                int max_attempts = kUntilTheDeadline) const;
 
-  Endpoint endpoint_;
-  std::unique_ptr<Stub> stub_;
+  const Endpoint endpoint_;
+  const int max_attempts_;
+  mutable Replicas replicas_;
 };
 
 }  // namespace stampede

@@ -12,7 +12,7 @@ struct ConnectionOptions {
     return tls || !tls_ca.empty() || !tls_cert.empty() || !tls_server_name.empty();
   }
 
-  std::string server = "127.0.0.1:50051";      // A gRPC target.
+  std::string server = "127.0.0.1:50051";      // A gRPC target, or several with commas.
   absl::Duration timeout = absl::Seconds(30);  // Of each call.
 
   bool tls = false;

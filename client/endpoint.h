@@ -8,17 +8,19 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "client/connection_options.h"
+#include "client/credentials.h"
 
 namespace stampede {
 
 // Whether the gRPC target names this machine by `localhost`, loopback addresses or a Unix socket.
 bool IsLoopback(std::string_view target);
 
-// A server, and the credentials to show it. Every channel comes from NewChannel and every call
-// passes through PrepareCall. Immutable.
+// The servers, and the credentials to show them. Every channel comes from Open and every call
+// passes through PrepareCall. Copies share their credentials. Thread-safe.
 class Endpoint {
  public:
   // Reads the certificates and the token, and connects to nothing. Refuses plaintext to another
@@ -26,21 +28,26 @@ class Endpoint {
   static absl::StatusOr<Endpoint> Create(ConnectionOptions options);
 
   const ConnectionOptions& options() const { return options_; }
+  // The gRPC targets that `server` lists. At least one.
+  const std::vector<std::string>& targets() const { return targets_; }
+  Credentials& credentials() const { return *credentials_; }
 
-  // Each channel has a connection of its own.
-  std::shared_ptr<grpc::Channel> NewChannel(grpc::ChannelArguments arguments = {}) const;
-  // The same, to every replica, which take the calls in turn.
-  std::shared_ptr<grpc::Channel> NewBalancedChannel(grpc::ChannelArguments arguments = {}) const;
+  // Each channel has connections of its own.
+  std::shared_ptr<grpc::Channel> Open(const std::string& target,
+                                      const std::shared_ptr<grpc::ChannelCredentials>& transport,
+                                      grpc::ChannelArguments arguments) const;
 
-  void PrepareCall(grpc::ClientContext& context, absl::Duration timeout) const;
+  // Sets the deadline and the token. Returns the identity whose token that is.
+  std::shared_ptr<const CallerIdentity> PrepareCall(grpc::ClientContext& context,
+                                                    absl::Duration timeout) const;
   void PrepareCall(grpc::ClientContext& context) const { PrepareCall(context, options_.timeout); }
 
  private:
   Endpoint() = default;
 
   ConnectionOptions options_;
-  std::shared_ptr<grpc::ChannelCredentials> credentials_;
-  std::string authorization_;  // The header, or empty.
+  std::vector<std::string> targets_;
+  std::shared_ptr<Credentials> credentials_;
 };
 
 }  // namespace stampede

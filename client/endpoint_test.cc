@@ -29,6 +29,17 @@ TEST(EndpointTest, PlaintextStaysOnThisMachineUnlessInsecure) {
   EXPECT_TRUE(Endpoint::Create({.server = remote, .insecure = true}).ok());
   EXPECT_TRUE(Endpoint::Create({.server = remote, .tls = true}).ok());
   EXPECT_TRUE(Endpoint::Create({.server = "localhost:1"}).ok());
+  EXPECT_TRUE(absl::IsInvalidArgument(Endpoint::Create({"localhost:1," + remote}).status()));
+}
+
+TEST(EndpointTest, SplitsAListButNotWhatGrpcReadsWhole) {
+  using Targets = std::vector<std::string>;
+  EXPECT_EQ(Endpoint::Create({"localhost:1, [::1]:2"})->targets(),
+            (Targets{"localhost:1", "[::1]:2"}));
+  for (const char* whole : {"unix:/run/a,b", "ipv4:127.0.0.1:1,127.0.0.2:1"}) {
+    EXPECT_EQ(Endpoint::Create({whole})->targets(), Targets{whole});
+  }
+  EXPECT_TRUE(absl::IsInvalidArgument(Endpoint::Create({"localhost:1,"}).status()));
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "client/errors.h"
 
+#include <algorithm>
+#include <array>
+
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -8,6 +11,12 @@
 
 namespace stampede {
 namespace {
+
+bool SaysHungUp(std::string_view message) {
+  return std::ranges::any_of(
+      std::array{"socket closed", "connection reset", "broken pipe", "handshake"},
+      [&](const char* words) { return absl::StrContainsIgnoreCase(message, words); });
+}
 
 // gRPC tells why it could not connect only in the words of its `message`.
 absl::Status WhyUnreachable(std::string_view message, const ConnectionOptions& options) {
@@ -32,10 +41,7 @@ absl::Status WhyUnreachable(std::string_view message, const ConnectionOptions& o
     return rejected("the certificate of ", server, " is for another name (see --tls-server-name)");
   }
   if (says("wrong version number")) return rejected(server, " does not speak TLS");
-  if (!says("socket closed") && !says("connection reset") && !says("broken pipe") &&
-      !says("handshake")) {
-    return absent("no server answers at ", server);
-  }
+  if (!SaysHungUp(message)) return absent("no server answers at ", server);
   if (!options.uses_tls()) return absent(server, " hung up, and may need TLS (see --tls-ca)");
   if (options.tls_cert.empty() || says("handshake")) {
     return absent("the TLS handshake with ", server, " failed, so it may not speak TLS");
@@ -126,6 +132,19 @@ absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& co
       return {code, absl::StrCat("the call to ", options.server, " failed with ",
                                  absl::StatusCodeToString(code), ": ", status.error_message())};
   }
+}
+
+bool HungUp(const grpc::Status& status, const grpc::ClientContext& context) {
+  return status.error_code() == grpc::UNAVAILABLE && FailureReason(context).empty() &&
+         absl::StrContains(status.error_message(), "last error") &&
+         SaysHungUp(status.error_message());
+}
+
+absl::Status NeedsTlsError(const ConnectionOptions& options) {
+  return ErrorWithReason(
+      absl::StatusCode::kUnavailable, "HANDSHAKE_FAILED",
+      absl::StrCat(options.server,
+                   " hung up, and may need TLS (see --tls-ca): it answers a TLS handshake"));
 }
 
 absl::Status NoAnswerError(const ConnectionOptions& options) {

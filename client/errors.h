@@ -41,6 +41,10 @@ inline bool IsTransient(const absl::Status& error) {
          absl::IsDeadlineExceeded(error);
 }
 
+// Whether the other end closed a new connection, with no word from the server.
+bool HungUp(const grpc::Status& status, const grpc::ClientContext& context);
+
+absl::Status NeedsTlsError(const ConnectionOptions& options);
 absl::Status NoAnswerError(const ConnectionOptions& options);
 
 }  // namespace stampede

@@ -18,7 +18,7 @@ namespace stampede {
 namespace {
 
 constexpr size_t kRandomBytes = 32;
-constexpr size_t kMaxTokenSize = 4096;  // Well inside the 8 KiB that gRPC allows a call's headers.
+constexpr size_t kMaxTokenSize = 16384;  // Room for a JWT with many claims.
 
 absl::StatusOr<std::string> ToToken(std::string_view text, std::string_view source) {
   const std::string_view token =

@@ -105,7 +105,8 @@ absl::Status Serve(const ConnectionOptions& connection, const AgentOptions& opti
   std::atomic<bool> ready = false;
   const auto http = OpenHttpPort(options.http_listen, metrics, ready);
   if (!http.ok()) return http.status();
-  const auto client = Client::Create({.connection = connection});
+  // A lookup holds a thread that its caller cannot cancel, so it does not wait out an outage.
+  const auto client = Client::Create({.connection = connection, .max_lookup_attempts = 5});
   if (!client.ok()) return client.status();
 
   grpc::EnableDefaultHealthCheckService(true);

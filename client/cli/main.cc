@@ -37,14 +37,16 @@ void AddCredentialFlags(CLI::App& command, ConnectionOptions& options) {
   AddNonEmpty(command, "--tls-server-name", options.tls_server_name, "NAME",
               "The name in the server's certificate, if not that in --server");
   AddNonEmpty(command, "--token-file", options.token_file, "FILE",
-              "A bearer token; $STAMPEDE_TOKEN by default");
+              "A bearer token, followed as it rotates; $STAMPEDE_TOKEN by default");
   command.add_flag("--insecure", options.insecure, "Allow plaintext to another machine");
 }
 
 CLI::App& AddConnectingCommand(CLI::App& app, const std::string& name, const std::string& help,
                                ConnectionOptions& options) {
   CLI::App& command = *app.add_subcommand(name, help);
-  command.add_option("--server", options.server, "The server's HOST:PORT or unix:PATH")
+  command
+      .add_option("--server", options.server,
+                  "unix:PATH, or HOST:PORT of each replica, with commas")
       ->type_name("ADDRESS")
       ->capture_default_str();
   AddDuration(command, "--timeout", options.timeout, absl::Milliseconds(1), "Each call's deadline");

@@ -44,9 +44,10 @@ absl::Status WouldDeadlock() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Client>> Client::Create(ClientOptions options) {
-  if (options.lanes < 1 || options.max_queued < 2 * options.lanes || options.max_attempts < 1) {
+  if (options.lanes < 1 || options.max_queued < 2 * options.lanes ||
+      std::min(options.max_attempts, options.max_lookup_attempts) < 1) {
     return absl::InvalidArgumentError(
-        "lanes and max_attempts must be positive, and max_queued at least twice lanes");
+        "lanes and both numbers of attempts must be positive, and max_queued at least twice lanes");
   }
   absl::StatusOr<Endpoint> endpoint = Endpoint::Create(options.connection);
   if (!endpoint.ok()) return endpoint.status();
@@ -55,7 +56,8 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Create(ClientOptions options) {
 
 Client::Client(ClientOptions options, Endpoint endpoint)
     : options_(std::move(options)),
-      connection_(std::move(endpoint)),
+      connection_(std::move(endpoint),
+                  std::min(options_.max_attempts, options_.max_lookup_attempts)),
       keys_(connection_, options_.key_lifetime),
       lanes_(options_.lanes) {
   for (auto& lane : lanes_) {

@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -26,8 +25,9 @@ struct ClientOptions {
   ConnectionOptions connection;
   int lanes = 4;             // Threads, each with a connection to every replica.
   int max_queued = 262'144;  // Unanswered items, counting one more for each KiB of a request.
-  int max_attempts = std::numeric_limits<int>::max();                // Within the deadline.
+  int max_attempts = kUntilTheDeadline;                              // Within the deadline.
   std::chrono::nanoseconds key_lifetime = std::chrono::seconds(10);  // Of a cached public key.
+  int max_lookup_attempts = kUntilTheDeadline;  // Lowers `max_attempts` for keys and listings.
 };
 
 // Signs and decrypts on a set of replicas. Concurrent calls merge into batch calls, and each keeps
@@ -36,7 +36,7 @@ struct ClientOptions {
 // Thread-safe.
 class Client {
  public:
-  // Reads the credentials, once, and connects on the first call.
+  // Reads the credentials, whose files it then follows, and connects on the first call.
   static absl::StatusOr<std::unique_ptr<Client>> Create(ClientOptions options);
   // Unanswered callbacks get CANCELLED.
   ~Client();

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "client/library/call.h"
-#include "client/library/retry_policy.h"
+#include "client/retry_policy.h"
 
 namespace stampede {
 

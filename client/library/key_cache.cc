@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kMaxEntries = 16384;
 // Successive calls go to successive replicas.
 constexpr int kMaxFetches = 8;
+// While an old answer can serve, a caller does not wait out an outage.
+constexpr int kRenewalAttempts = 5;
 
 // A disabled primary's file may be gone, and asking again would not bring it back.
 absl::Status CheckHas(const v1::Key& key, uint32_t version) {
@@ -35,7 +37,8 @@ absl::StatusOr<std::shared_ptr<const v1::Key>> KeyCache::Get(const std::string& 
       found->second.asked = now;
     }
   }
-  absl::StatusOr<v1::Key> fetched = Fetch(name, version, terms.timeout);
+  absl::StatusOr<v1::Key> fetched =
+      Fetch(name, version, terms.timeout, old == nullptr ? kUntilTheDeadline : kRenewalAttempts);
   if (!fetched.ok()) {
     if (old == nullptr) return fetched.status();
     const absl::Status& error = fetched.status();
@@ -56,9 +59,10 @@ void KeyCache::Forget(const std::string& name) {
 }
 
 absl::StatusOr<v1::Key> KeyCache::Fetch(const std::string& name, uint32_t version,
-                                        std::optional<absl::Duration> timeout) const {
+                                        std::optional<absl::Duration> timeout,
+                                        int max_attempts) const {
   for (int fetches = 1;; ++fetches) {
-    absl::StatusOr<v1::Key> key = connection_.GetKey(name, timeout);
+    absl::StatusOr<v1::Key> key = connection_.GetKey(name, timeout, max_attempts);
     absl::Status status = key.ok() ? CheckHas(*key, version) : key.status();
     if (status.ok()) return key;
     if (!absl::IsNotFound(status) || fetches == kMaxFetches) return status;

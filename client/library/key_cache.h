@@ -43,7 +43,7 @@ class KeyCache {
   };
 
   absl::StatusOr<v1::Key> Fetch(const std::string& name, uint32_t version,
-                                std::optional<absl::Duration> timeout) const;
+                                std::optional<absl::Duration> timeout, int max_attempts) const;
 
   const Connection& connection_;
   const std::chrono::nanoseconds lifetime_;

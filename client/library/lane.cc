@@ -47,6 +47,7 @@ Result ToResult(v1::SignResult& result) {
 
 struct Lane::Call {
   std::vector<Item> items;
+  Replicas::Route route;
   grpc::ClientContext context;
   std::unique_ptr<grpc::GenericClientAsyncResponseReader> reader;
   grpc::ByteBuffer reply;
@@ -55,7 +56,7 @@ struct Lane::Call {
 
 Lane::Lane(const Endpoint& endpoint, int max_failures)
     : endpoint_(endpoint),
-      stub_(endpoint.NewBalancedChannel()),
+      replicas_(endpoint),
       retries_(max_failures),
       window_(kWidestWindow),
       thread_([this] { Run(); }) {}
@@ -150,17 +151,18 @@ void Lane::Send(std::deque<Item>& waiting) {
     call.items.push_back(std::move(waiting.front()));
     waiting.pop_front();
   }
-  endpoint_.PrepareCall(call.context, absl::FromChrono(deadline - Clock::now()));
+  call.route = replicas_.Begin(call.context, absl::FromChrono(deadline - Clock::now()));
   const grpc::Slice slice(request);
-  call.reader = stub_.PrepareUnaryCall(&call.context, kMethodNames[call.items[0].method],
-                                       grpc::ByteBuffer(&slice, 1), &replies_);
+  call.reader = grpc::GenericStub(call.route.channel)
+                    .PrepareUnaryCall(&call.context, kMethodNames[call.items[0].method],
+                                      grpc::ByteBuffer(&slice, 1), &replies_);
   call.reader->StartCall();
   call.reader->Finish(&call.reply, &call.status, &call);
 }
 
 void Lane::Receive(Call& call) {
   const Clock::time_point now = Clock::now();
-  absl::Status failure = CallError(call.status, call.context, endpoint_.options());
+  auto [failure, renewed] = replicas_.End(call.route, call.status, call.context);
   uint64_t replica = 0;
   if (failure.ok()) {
     replica = retries_.NoteReplica(call.context.peer(), now);
@@ -181,7 +183,8 @@ void Lane::Receive(Call& call) {
     if (!item.done) continue;
     Result result = failure.ok() ? ToResult(*reply_.mutable_results(i)) : failure;
     const std::optional<Clock::duration> backoff =
-        result.ok() ? std::nullopt : retries_.Backoff(result.status(), replica, item.attempts);
+        result.ok() ? std::nullopt
+                    : retries_.Backoff(result.status(), replica, item.attempts, renewed);
     if (backoff && earliest + *backoff < item.deadline) {
       backing_off_[earliest + *backoff * jitter_percent / 100].push_back(std::move(item));
     } else {

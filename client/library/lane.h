@@ -18,12 +18,13 @@
 #include "absl/random/random.h"
 #include "client/endpoint.h"
 #include "client/library/item.h"
-#include "client/library/retry_policy.h"
+#include "client/replicas.h"
+#include "client/retry_policy.h"
 #include "stampede/v1/signer.pb.h"
 
 namespace stampede {
 
-// Merges items into batch calls, on a thread and a channel of its own. An item leaves at once if
+// Merges items into batch calls, on a thread and connections of its own. An item leaves at once if
 // the lane is idle, and otherwise within a millisecond, or with the next reply if the window of
 // calls is full. Deadlines and cancellations take effect within 10 ms. Thread-safe.
 class Lane {
@@ -69,7 +70,7 @@ class Lane {
   std::condition_variable woken_;
 
   // The thread's alone.
-  grpc::GenericStub stub_;
+  Replicas replicas_;
   grpc::CompletionQueue replies_;
   RetryPolicy retries_;
   absl::InsecureBitGen random_;

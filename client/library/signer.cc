@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "client/library/retry_policy.h"
+#include "client/retry_policy.h"
 #include "client/wire.h"
 
 namespace stampede {

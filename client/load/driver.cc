@@ -27,7 +27,9 @@ absl::StatusOr<std::vector<Channels>> Connect(const Endpoint& endpoint, const Lo
   const auto deadline = absl::ToChronoTime(absl::Now() + endpoint.options().timeout);
   std::vector<Channels> channels(plan.threads);
   for (int i = 0; i < plan.connections; ++i) {
-    const auto& channel = channels[i % plan.threads].emplace_back(endpoint.NewChannel(arguments));
+    const std::string& target = endpoint.targets()[i % endpoint.targets().size()];
+    const auto& channel = channels[i % plan.threads].emplace_back(
+        endpoint.Open(target, endpoint.credentials().Get()->transport, arguments));
     if (!channel->WaitForConnected(deadline)) {
       return absl::UnavailableError(absl::StrCat("could open only ", i, " of ", plan.connections,
                                                  " connections to ", endpoint.options().server));

@@ -235,16 +235,29 @@ TEST_F(LibraryTest, AnExpiredKeyIsFetchedAgainAndOutlastsTheServer) {
       Eventually([&] { return Signer::Pin(*library, "jwt").value().version().version() == 1; }));
   server->Stop();
   EXPECT_TRUE(Signer::Pin(*library, "jwt").ok());
-  EXPECT_EQ(Signer::Pin(*library, "wrap").status().code(), StatusCode::kUnavailable);
+  EXPECT_EQ(library->keys().Get("wrap", 0, {.timeout = absl::Seconds(1)}).status().code(),
+            StatusCode::kUnavailable);
+}
+
+TEST_F(LibraryTest, ALookupWaitsForAServerThatIsStarting) {
+  Start();
+  const std::string socket = "unix:" + (server->folder() / "later").string();
+  const auto library = Connect(socket);
+  auto lookup = std::async(std::launch::async, [&] { return Signer::Pin(*library, "jwt").ok(); });
+  ASSERT_EQ(lookup.wait_for(std::chrono::seconds(1)), std::future_status::timeout);
+  const auto later = ServerProcess::Start(
+      {.key_files = {{"jwt.pem", TestPem(JwtKey())}}, .flags = {"--listen=" + socket}});
+  EXPECT_TRUE(lookup.get());
 }
 
 class ReplicasTest : public ServerFixture, public testing::WithParamInterface<int> {
  protected:
   // The other replica has only version 1 of "jwt".
-  ReplicasTest() {
+  explicit ReplicasTest(std::string_view list_prefix = "") {
     Start();
     other_ = ServerProcess::Start({.key_files = {{"jwt.pem", TestPem(OldJwtKey())}}}).value();
-    library_ = Connect(absl::StrCat("ipv4:", other_->grpc_address(), ",", server->grpc_address()));
+    library_ =
+        Connect(absl::StrCat(list_prefix, other_->grpc_address(), ",", server->grpc_address()));
   }
 
   std::unique_ptr<ServerProcess> other_;
@@ -294,6 +307,18 @@ TEST_F(ReplicasTest, AVersionThatOneLacksIsTriedOnTheOther) {
   EXPECT_EQ(Signer::Pin(*library_, "jwt", 9).status().code(), StatusCode::kNotFound);
 }
 
+struct GrpcListTest : ReplicasTest {
+  GrpcListTest() : ReplicasTest("ipv4:") {}
+};
+
+TEST_F(GrpcListTest, CallsReachBothReplicas) {
+  std::set<uint32_t> primaries;
+  EXPECT_TRUE(Eventually([&] {
+    primaries.insert(library_->Sign(SignRequestFor("jwt")).value().key_version);
+    return primaries.size() == 2;
+  }));
+}
+
 using SecureLibraryTest = SecureServerTest;
 
 TEST_F(SecureLibraryTest, DecryptsAndBlindSignsWithACertificateOrAToken) {
@@ -329,6 +354,25 @@ TEST_F(SecureLibraryTest, DecryptsAndBlindSignsWithACertificateOrAToken) {
       StatusCode::kUnauthenticated);
 }
 
+TEST_F(SecureLibraryTest, AListTakesNamesAndPassesOverAnUntrustedReplica) {
+  ServerProcess::Options options = SecureOptions();
+  StartWith(options);
+  const TestCertificate forged = TestAuthority().IssueServer();
+  options.files["tls.crt"] = forged.certificate;
+  options.files["tls.key"] = forged.key;
+  const auto untrusted = ServerProcess::Start(options).value();
+  server->Write("roots.crt", server_ca_.certificate());
+  server->Write("token", kMemberToken);
+  const std::string port = server->grpc_address().substr(server->grpc_address().rfind(':'));
+  const auto library = Connect(absl::StrCat(untrusted->grpc_address(), ",localhost", port),
+                               {.connection = {.tls_ca = server->folder() / "roots.crt",
+                                               .token_file = server->folder() / "token"}});
+  for (int i = 0; i < 20; ++i) {
+    EXPECT_EQ(library->Sign(SignRequestFor("jwt")).status(), absl::OkStatus());
+    EXPECT_EQ(library->connection().GetKey("jwt").status(), absl::OkStatus());
+  }
+}
+
 TEST_F(SecureLibraryTest, AnUntrustedCertificateIsNamedWithoutWaitingForTheDeadline) {
   StartWith(SecureOptions());
   const TestCertificate forged = TestAuthority().IssueClient(kMember);
@@ -340,7 +384,8 @@ TEST_F(SecureLibraryTest, AnUntrustedCertificateIsNamedWithoutWaitingForTheDeadl
            {{.tls_ca = server->folder() / "server-ca.crt",
              .tls_cert = forged_file,
              .tls_key = forged_file},
-            "may not trust --tls-cert"}}) {
+            "may not trust --tls-cert"},
+           {{}, "answers a TLS handshake"}}) {
     const auto library = Connect(server->grpc_address(), {.connection = connection});
     auto result = StartSigning(*library, SignRequestFor("jwt"), {.timeout = absl::Hours(1)});
     ASSERT_EQ(result.wait_for(std::chrono::seconds(30)), std::future_status::ready) << cause;

@@ -223,7 +223,9 @@ TEST_P(LocalOperationsTest, NeedNoServerOnceTheKeyIsCached) {
 
 TEST_P(LocalOperationsTest, TrustNoExpiredKey) {
   const v1::VerifyRequest request = Signed(SignRequestFor("jwt"));
-  library = Client::Create({.connection = {.server = server->grpc_address()}, .key_lifetime = {}})
+  library = Client::Create({.connection = {.server = server->grpc_address()},
+                            .key_lifetime = {},
+                            .max_lookup_attempts = 2})
                 .value();
   ASSERT_EQ(Why(Verify(request)), "OK");
   server.reset();

@@ -1,7 +1,8 @@
-#include "client/library/retry_policy.h"
+#include "client/retry_policy.h"
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "client/errors.h"
 
@@ -11,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kFirstBackoff = 10ms;
-constexpr auto kLongestBackoff = 1000ms;
+constexpr auto kLongestBackoff = 640ms;
 constexpr auto kReplicaMemory = 30s;
 // A new channel needs a moment to connect to all replicas, and these give it that.
 constexpr int kLeastMisses = 4;
@@ -44,8 +45,11 @@ uint64_t RetryPolicy::NoteReplica(const std::string& peer, Clock::time_point now
 
 std::optional<RetryPolicy::Clock::duration> RetryPolicy::Backoff(const absl::Status& error,
                                                                  uint64_t replica,
-                                                                 Attempts& attempts) const {
-  if (absl::IsUnavailable(error) || absl::IsResourceExhausted(error)) {
+                                                                 Attempts& attempts,
+                                                                 bool renewed) const {
+  if (renewed && !std::exchange(attempts.renewed, true)) return Clock::duration::zero();
+  // A proxy's own timeout can end a call whose items have time left.
+  if (IsTransient(error)) {
     attempts.rejections = ErrorReason(error) == "HANDSHAKE_FAILED" ? attempts.rejections + 1 : 0;
     if (++attempts.failures >= max_failures_ || attempts.rejections >= kMostRejections) {
       return std::nullopt;

@@ -1,4 +1,4 @@
-#include "client/library/retry_policy.h"
+#include "client/retry_policy.h"
 
 #include <gtest/gtest.h>
 
@@ -26,8 +26,8 @@ class RetryPolicyTest : public testing::Test {
   const uint64_t first_ = policy_.NoteReplica("first", start_);
 };
 
-TEST_F(RetryPolicyTest, BackoffDoublesUpToASecond) {
-  for (const auto wait : {10ms, 20ms, 40ms, 80ms, 160ms, 320ms, 640ms, 1000ms, 1000ms}) {
+TEST_F(RetryPolicyTest, BackoffDoublesUpTo640Milliseconds) {
+  for (const auto wait : {10ms, 20ms, 40ms, 80ms, 160ms, 320ms, 640ms, 640ms, 640ms}) {
     EXPECT_EQ(policy_.Backoff(absl::ResourceExhaustedError(""), 0, attempts_), wait);
   }
   EXPECT_EQ(AttemptsUntilFinal(absl::UnavailableError(""), 0), 50 - 9);
@@ -39,6 +39,17 @@ TEST_F(RetryPolicyTest, OnlyARunOfRejectedHandshakesIsFinal) {
   EXPECT_TRUE(policy_.Backoff(rejected, 0, attempts_));
   EXPECT_TRUE(policy_.Backoff(absl::UnavailableError(""), 0, attempts_));
   EXPECT_EQ(AttemptsUntilFinal(rejected, 0), 7);
+}
+
+TEST_F(RetryPolicyTest, AProxysTimeoutIsRetried) {
+  EXPECT_EQ(policy_.Backoff(absl::DeadlineExceededError(""), 0, attempts_), 10ms);
+}
+
+TEST_F(RetryPolicyTest, ARefusedIdentityIsRetriedOnceIfThereIsAnother) {
+  const absl::Status refused = absl::UnauthenticatedError("");
+  EXPECT_EQ(policy_.Backoff(refused, 0, attempts_, /*renewed=*/false), std::nullopt);
+  EXPECT_EQ(policy_.Backoff(refused, 0, attempts_, /*renewed=*/true), 0ms);
+  EXPECT_EQ(policy_.Backoff(refused, 0, attempts_, /*renewed=*/true), std::nullopt);
 }
 
 TEST_F(RetryPolicyTest, ARevocationIsFinalAndAnotherKidIsAMiss) {

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,11 +11,15 @@
 
 namespace stampede {
 
+// As a number of attempts.
+inline constexpr int kUntilTheDeadline = std::numeric_limits<int>::max();
+
 // What one item has met so far.
 struct Attempts {
-  int failures = 0;      // UNAVAILABLE and RESOURCE_EXHAUSTED.
+  int failures = 0;      // Transient ones.
   int rejections = 0;    // Of those, the latest that were all HANDSHAKE_FAILED.
   int misses = 0;        // Answers from replicas that lacked its key or version.
+  bool renewed = false;  // It has had its one retry under another identity.
   uint64_t lacking = 0;  // Those replicas, as RetryPolicy::NoteReplica's bits.
 };
 
@@ -34,9 +39,9 @@ class RetryPolicy {
 
   // Counts `error`, which came from `replica`. Returns the longest wait before the next attempt,
   // for the caller to jitter, or nullopt if the error is final. A miss is final once every replica
-  // that answered in the last half minute has had one.
+  // that answered in the last half minute has had one. `renewed` is Replicas::Ending's.
   std::optional<Clock::duration> Backoff(const absl::Status& error, uint64_t replica,
-                                         Attempts& attempts) const;
+                                         Attempts& attempts, bool renewed = false) const;
 
  private:
   struct Replica {
