@@ -95,7 +95,8 @@ absl::StatusCode FailureCode(const grpc::Status& status, std::string_view reason
     if (reason == "PERMISSION_DENIED") return absl::StatusCode::kPermissionDenied;
     if (reason == "QUEUE_FULL" || reason == "QUOTA_EXCEEDED")
       return absl::StatusCode::kResourceExhausted;
-    if (reason == "DRAINING" || reason == "ENGINE_FAILED" || reason == "AUDIT_BLOCKED") {
+    if (reason == "DRAINING" || reason == "ENGINE_FAILED" || reason == "AUDIT_BLOCKED" ||
+        reason == "ISSUER_UNAVAILABLE") {
       return absl::StatusCode::kUnavailable;
     }
   }

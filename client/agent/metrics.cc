@@ -6,6 +6,7 @@
 
 #include "client/errors.h"
 #include "proto/version.h"
+#include "server/telemetry/process_metrics.h"
 
 namespace stampede::agent {
 
@@ -53,7 +54,7 @@ void Metrics::Record(Protocol protocol, Operation operation, const absl::Status&
 }
 
 std::string Metrics::Scrape() const {
-  return prometheus::TextSerializer().Serialize(registry_.Collect());
+  return prometheus::TextSerializer().Serialize(registry_.Collect()) + ScrapeProcess();
 }
 
 }  // namespace stampede::agent

@@ -123,6 +123,7 @@ _EARLY_REFUSALS: dict[str, type[Error]] = {
     "DRAINING": UnavailableError,
     "ENGINE_FAILED": UnavailableError,
     "AUDIT_BLOCKED": UnavailableError,
+    "ISSUER_UNAVAILABLE": UnavailableError,
 }
 
 
