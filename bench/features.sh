@@ -2,7 +2,7 @@
 # usage: bench/features.sh SECONDS ROUNDS
 # Measures what a JWT, traces at 1% and --usage-metrics add to single calls, where they weigh most,
 # in turns with a plain token. Then measures those calls in a flood of bad JWTs, and the utilisation
-# that the server reports at several loads. Prints lines of JSON. Needs otelcol and h2load on PATH.
+# that the server reports at each of RATES. Prints lines of JSON. Needs otelcol and h2load on PATH.
 # shellcheck source=bench/rig.sh
 source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
 seconds=$1 warmup=0.5 key=insecure-2048-0 collector=127.0.0.1:${COLLECTOR_PORT:-14318}
@@ -49,9 +49,10 @@ OTEL_EXPORTER_OTLP_ENDPOINT=http://$collector OTEL_TRACES_SAMPLER=parentbased_tr
   OTEL_TRACES_SAMPLER_ARG=0.01 start_server --keys "$work/keys" && remember traced
 start_server --keys "$work/keys" && remember plain
 for ((round = 0; round < $2; ++round)); do
-  use plain && single_row token token && single_row jwt issuer.jwt
-  use traced && single_row traced token
-  use named && single_row usage-metrics token
+  for variant in $(shuf --echo plain/token plain/issuer.jwt traced/token named/token); do
+    use "${variant%/*}"
+    single_row "${variant/\//-}" "${variant#*/}"
+  done
 done
 use traced && echo "{\"row\": \"traces-lost\", \"calls\": $(metric traces_lost_total)}"
 
@@ -67,7 +68,7 @@ wait $flood
 awk '/^finished in/ { printf "{\"row\": \"flood\", \"refusals_per_second\": %.0f}\n", $4 }' "$work/flood.log"
 
 # The gauge is a mean over 10 s.
-for rate in ${RATES:-1e6 2e6 3e6}; do
+for rate in ${RATES-1e6 2e6 3e6}; do
   line=$(seconds=10.5 row "rate-$rate" $key --batch 1024 --rate "$rate")
   echo "${line%\}*}, \"utilization\": $(http_get /metrics | awk '/^stampede_engine_utilization/ { last = $NF > last ? $NF : last } END { print last }')}"
 done

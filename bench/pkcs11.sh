@@ -55,7 +55,7 @@ CONFIGURATION
     taskset --cpu-list "$serving" nginx -p "$work" -c nginx.conf -e stderr &
   nginx=$!
   sleep 3
-  # A process for each core, on the bundle's OpenSSL: 3.0 takes several times as long for a handshake.
+  # wrk spins while it waits, so each has its own core. The bundle's OpenSSL is quicker than 3.0.
   for ((core = half; core < cores; ++core)); do
     LD_LIBRARY_PATH=$libraries OPENSSL_CONF=$work/client.cnf taskset --cpu-list $core wrk --threads 1 \
       --connections $(($4 / (cores - half))) --duration "$seconds" "https://$address/" >"$work/wrk.$core" &
@@ -87,8 +87,10 @@ for _ in {1..5}; do
   seconds=1 row grpc-lone $key --batch 1 --concurrency 1
 done
 for process in $server $agent; do taskset --all-tasks --pid --cpu-list "$serving" "$process" >/dev/null; done
-handshake_row nginx-stampede "engine:pkcs11:pkcs11:token=stampede;object=$tls_key;type=private" \
-  $((cores * 8)) $((cores * 8))
+# A worker waits for each signature, so there are many. The second row has the bundle's OpenSSL.
+engine_key="engine:pkcs11:pkcs11:token=stampede;object=$tls_key;type=private"
+handshake_row nginx-stampede "$engine_key" $((cores * 16)) $((cores * 32))
+LD_LIBRARY_PATH=$libraries handshake_row nginx-stampede-new "$engine_key" $((cores * 16)) $((cores * 32))
 
 mkdir "$work/tokens"
 echo "directories.tokendir = $work/tokens" >"$SOFTHSM2_CONF"
@@ -97,3 +99,4 @@ softhsm2-util --module "$softhsm" --import "$work/keys/$key.pem" --token peer --
   --label $key --id 01 >&2
 signing_row softhsm "$softhsm" "$cores" 1
 handshake_row nginx-file "keys/$tls_key.pem" "$half" $((cores * 8))
+LD_LIBRARY_PATH=$libraries handshake_row nginx-file-new "keys/$tls_key.pem" "$half" $((cores * 8))

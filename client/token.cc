@@ -47,6 +47,11 @@ absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
     if (text.size() <= 2 * kMaxTokenSize) return absl::OkStatus();
     return absl::InvalidArgumentError(absl::StrCat(path, " is too large to be a token"));
   });
+  // A path with the start of one of our tokens, or of a JWT, is a token in the wrong place.
+  if (!status.ok() && (path.starts_with("stampede_") || path.starts_with("eyJ"))) {
+    return absl::Status(status.code(),
+                        "cannot read the token's file; give its path, not the token");
+  }
   if (!status.ok()) return status;
   return ToToken(text, path);
 }

@@ -130,6 +130,9 @@ func readRegularFile(path string) ([]byte, error) {
 
 func (k *keyring) readToken(read func(string) ([]byte, error)) (header string, err error) {
 	contents, err := read(k.tokenFile)
+	if failure := (*os.PathError)(nil); errors.As(err, &failure) {
+		err = failure.Err // Without the path, which may be a token in the wrong field.
+	}
 	if err == nil {
 		header, err = bearer(string(contents))
 	}

@@ -58,7 +58,7 @@ func TestBadConfigIsRefusedWithoutShowingSecrets(t *testing.T) {
 		"one word":        {TokenFile: folder.Path("junk")},
 		"up to 16384":     {Token: "hidden" + strings.Repeat("x", maxTokenBytes)},
 		"both set":        {Token: "hidden", TokenFile: folder.Path("junk")},
-		"TokenFile":       {TokenFile: folder.Path("absent")},
+		"TokenFile":       {TokenFile: "hidden"},
 		"CAFile":          {TLS: &TLS{CAFile: folder.Path("junk")}},
 		"KeyFile":         {TLS: &TLS{CertFile: folder.Path("junk"), KeyFile: folder.Path("junk")}},
 	} {

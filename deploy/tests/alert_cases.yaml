@@ -158,18 +158,18 @@ tests:
           - exp_labels: {instance: a, severity: warning}
             exp_annotations: {summary: The TLS certificate of a has under 7 days left.}
 
-  - name: an engine at 90%, and one at 80%
+  - name: an engine at 96%, and one at 94%
     interval: 1m
     input_series:
-      - {series: 'stampede_engine_utilization{instance="a",engine="gpu"}', values: 0.9x30}
-      - {series: 'stampede_engine_utilization{instance="b",engine="gpu"}', values: 0.8x30}
+      - {series: 'stampede_engine_utilization{instance="a",engine="gpu"}', values: 0.96x30}
+      - {series: 'stampede_engine_utilization{instance="b",engine="gpu"}', values: 0.94x30}
     alert_rule_test:
       - {alertname: StampedeLittleHeadroom, eval_time: 19m}
       - alertname: StampedeLittleHeadroom
         eval_time: 21m
         exp_alerts:
           - exp_labels: {instance: a, engine: gpu, severity: warning}
-            exp_annotations: {summary: The gpu engine of a is over 85% used.}
+            exp_annotations: {summary: The gpu engine of a is over 95% used.}
 
   - name: an identity that mostly fails, and one that often does
     interval: 1m

@@ -294,6 +294,8 @@ SecretBytes FormatKeyFile(const KeyFile& file, std::optional<ByteView> passphras
   SecretBytes contents = ToPem(*file.key, file.pss, passphrase);
   const std::string marks = FormatMarks(file.marks);
   contents.insert(contents.begin(), marks.begin(), marks.end());
+  const std::string creation = FormatCreation(file.marks);
+  contents.insert(contents.end(), creation.begin(), creation.end());
   for (const Bytes& der : ChainOf(file.key->public_key(), file.certificates)) {
     const std::string pem = Certificate::FromDer(der).value().Pem();
     contents.insert(contents.end(), pem.begin(), pem.end());

@@ -36,8 +36,11 @@ std::string FormatMarks(const KeyMarks& marks) {
   std::string lines;
   if (marks.purpose) absl::StrAppend(&lines, kPurposeLabel, PurposeName(*marks.purpose), "\n");
   if (marks.algorithm != nullptr) absl::StrAppend(&lines, kAlgLabel, marks.algorithm->name, "\n");
-  if (marks.created) absl::StrAppend(&lines, kCreatedLabel, FormatUtc(*marks.created), "\n");
   return lines;
+}
+
+std::string FormatCreation(const KeyMarks& marks) {
+  return marks.created ? absl::StrCat(kCreatedLabel, FormatUtc(*marks.created), "\n") : "";
 }
 
 absl::StatusOr<KeyMarks> ParseMarks(std::string_view pem) {

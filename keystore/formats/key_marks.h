@@ -27,9 +27,11 @@ struct KeyMarks {
   const JoseAlgorithm* algorithm = nullptr;
 };
 
-// The purpose, the algorithm and the time, as lines to go before a PEM key. There RFC 7468 has
-// other programs ignore them, and a file that is cut short cannot lose them.
+// The purpose and the algorithm, as lines to go before a PEM key. There RFC 7468 has other programs
+// ignore them, and a file that is cut short cannot lose them.
 std::string FormatMarks(const KeyMarks& marks);
+// A line to go after it, where it troubles still fewer.
+std::string FormatCreation(const KeyMarks& marks);
 absl::StatusOr<KeyMarks> ParseMarks(std::string_view pem);
 
 }  // namespace stampede

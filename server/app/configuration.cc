@@ -96,8 +96,7 @@ void Configuration::ReloadAccessAndTls(bool at_once) {
   };
   if (access_ != nullptr) {
     if (changed(Source::kAccess, access_->Reload(at_once))) ReportAccess("changed");
-    for (const absl::Status& fault : access_->FollowIssuers())
-      ReportRefusal(Source::kAccess, fault);
+    FollowIssuers();
     for (const RightsChange& change : access_->TakeChanges()) {
       audit_.RecordChange({.subject = "access",
                            .action = change.gained ? "granted" : "revoked",
@@ -107,6 +106,11 @@ void Configuration::ReloadAccessAndTls(bool at_once) {
   }
   if (tls_ != nullptr && changed(Source::kTls, tls_->Reload(absl::Now(), at_once)))
     ReportTls("changed");
+}
+
+void Configuration::FollowIssuers() {
+  if (access_ == nullptr) return;
+  for (const absl::Status& fault : access_->FollowIssuers()) ReportRefusal(Source::kAccess, fault);
 }
 
 void Configuration::ReportKeys(const KeyReload& reload) {

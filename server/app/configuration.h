@@ -36,6 +36,8 @@ class Configuration {
   // the first call after that.
   void ReloadKeys(bool at_once);
   void ReloadAccessAndTls(bool at_once);
+  // Part of the last. The first call starts the fetching of their keys.
+  void FollowIssuers();
 
   const LiveKeys& keys() const { return keys_; }
   // After Load. Null without their flags.

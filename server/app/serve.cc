@@ -117,6 +117,7 @@ absl::Status ServeUntilStopped(const ServeOptions& options, const EngineSet& eng
        .jwks = [&](std::string_view name) { return CurrentJwks(configuration.keys(), name); }});
   if (!http.ok()) return http.status();
   if (absl::Status status = configuration.Load(); !status.ok()) return status;
+  configuration.FollowIssuers();
 
   // Until here there is nothing to finish, and these signals simply end the process.
   CatchStopSignals();

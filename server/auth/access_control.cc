@@ -85,10 +85,6 @@ std::optional<GrantsOrError> AccessControl::AuthenticateAtOnce(const Credentials
   return current_.Get()->authenticator.ByCertificate(credentials.certificate, now);
 }
 
-std::shared_ptr<jwt::Issuer> AccessControl::IssuerToAsk(const Credentials& credentials) const {
-  return current_.Get()->authenticator.IssuerToAsk(credentials.authorization);
-}
-
 // FAILED_PRECONDITION if the fault is in a file that it names.
 AccessControl::Reading AccessControl::Read(const FileWatch& watch,
                                            const std::filesystem::path& file, const Issuers& known,
@@ -102,13 +98,15 @@ AccessControl::Reading AccessControl::Read(const FileWatch& watch,
     for (std::filesystem::path* path : {&source.jwks_file, &source.ca_file, &source.token_file}) {
       if (!path->empty()) *path = file.parent_path() / *path;
     }
-    // One that is in force is not checked again, so that its faults hold up no revocation.
-    const auto same = std::ranges::find(known, source, &jwt::Issuer::source);
-    if (const absl::Status status = same == known.end() ? source.CheckFiles() : absl::OkStatus();
-        !status.ok()) {
-      return absl::FailedPreconditionError(status.message());
-    }
-    issuers.push_back(same == known.end() ? std::make_shared<jwt::Issuer>(source) : *same);
+    const auto last = std::ranges::find(known, source.issuer,
+                                        [](const auto& each) { return each->source().issuer; });
+    // One that is in force is not opened again, so that its faults hold up no revocation.
+    const auto issuer =
+        last != known.end() && (*last)->source() == source
+            ? *last
+            : jwt::Issuer::Open(source, last != known.end() ? last->get() : nullptr);
+    if (!issuer.ok()) return absl::FailedPreconditionError(issuer.status().message());
+    issuers.push_back(*issuer);
   }
   return std::make_shared<const Generation>(std::move(parsed->rules), std::move(issuers),
                                             HexSha256(*contents), now);
@@ -139,15 +137,11 @@ absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
 }
 
 void AccessControl::Install(const std::shared_ptr<const Generation>& next, absl::Time now) {
-  for (const std::shared_ptr<jwt::Issuer>& issuer : next->issuers) {
-    if (std::ranges::count(issuers_, issuer) == 0) issuers_.push_back(issuer);
-  }
   current_.Set(next->first_expiry > now ? next : next->Renewed(now));
   ++version_;
 }
 
 std::vector<absl::Status> AccessControl::FollowIssuers(absl::Time now) {
-  std::erase_if(issuers_, [](const auto& issuer) { return issuer.use_count() == 1; });
   const std::shared_ptr<const Generation> last = current_.Get();
   std::vector<absl::Status> faults;
   for (const std::shared_ptr<jwt::Issuer>& issuer : last->issuers) {

@@ -41,13 +41,11 @@ class AccessControl {
   static absl::StatusOr<std::unique_ptr<AccessControl>> Open(Options options);
   ~AccessControl();
 
-  // These three are thread-safe. A verified certificate that no rule names gets empty grants.
+  // These two are thread-safe. A verified certificate that no rule names gets empty grants.
   GrantsOrError Authenticate(const Credentials& credentials, absl::Time now) const;
   // The same, or nothing for a JWT that has yet to be verified, which can take a millisecond.
   std::optional<GrantsOrError> AuthenticateAtOnce(const Credentials& credentials,
                                                   absl::Time now) const;
-  // The issuer of a JWT whose key it is not known to have. Otherwise null.
-  std::shared_ptr<jwt::Issuer> IssuerToAsk(const Credentials& credentials) const;
 
   // Grows once new rules are in force. Thread-safe.
   uint64_t version() const { return version_; }
@@ -82,8 +80,6 @@ class AccessControl {
   const Options options_;
   FileWatch watch_;
   absl::Status last_outcome_;
-  // With some that no rule names any more: one may block as it ends, so it ends on Reload's thread.
-  Issuers issuers_;
   std::future<Reading> next_;  // A change is parsed while it settles.
   Published<Generation> current_;
   std::shared_ptr<const Generation> reported_;  // At the last TakeChanges.

@@ -55,8 +55,10 @@ GrantsOrError Authenticator::ByJwt(std::string_view authorization, absl::Time no
     return absl::UnauthenticatedError(
         absl::StrCat("the JWT is not valid before ", FormatUtc(token->not_before)));
   }
-  // First, so that a stranger learns nothing of the rules.
-  if (absl::Status status = CheckSignature(*token); !status.ok()) return status;
+  const auto issuer = issuers_.find(token->issuer);
+  if (issuer == issuers_.end()) return absl::UnauthenticatedError("no rule has the JWT's issuer");
+  // First, so that a stranger learns nothing of the subjects.
+  if (absl::Status status = issuer->second->Verify(*token); !status.ok()) return status;
   std::shared_ptr<const Grants> grants = rules_.ForJwt(*token);
   if (grants == nullptr) {
     return absl::UnauthenticatedError(absl::StrCat(
@@ -65,25 +67,6 @@ GrantsOrError Authenticator::ByJwt(std::string_view authorization, absl::Time no
   }
   by_jwt_hash_.Keep(AsText(HashToken(TokenOf(authorization))), grants);
   return grants;
-}
-
-absl::Status Authenticator::CheckSignature(const jwt::Token& token) const {
-  const auto issuer = issuers_.find(token.issuer);
-  if (issuer == issuers_.end()) return absl::UnauthenticatedError("no rule has the JWT's issuer");
-  const auto [keys, is_current] = issuer->second->state();
-  if (keys->Verifies(token)) return absl::OkStatus();
-  if (keys->HasKeyFor(token)) return absl::UnauthenticatedError("the JWT's signature is wrong");
-  if (is_current)
-    return absl::UnauthenticatedError("the JWT's issuer has no key for its kid and alg");
-  return absl::UnavailableError(
-      "the server cannot read the keys of the JWT's issuer; its log says why");
-}
-
-std::shared_ptr<jwt::Issuer> Authenticator::IssuerToAsk(std::string_view authorization) const {
-  const absl::StatusOr<jwt::Token> token = jwt::Token::Parse(TokenOf(authorization));
-  const auto issuer = token.ok() ? issuers_.find(token->issuer) : issuers_.end();
-  if (issuer == issuers_.end() || issuer->second->state().keys->HasKeyFor(*token)) return nullptr;
-  return issuer->second;
 }
 
 GrantsOrError Authenticator::ByCertificate(std::string_view pem, absl::Time now) const {

@@ -24,13 +24,11 @@ class Authenticator {
   // Nothing for a JWT that ByJwt has not accepted yet.
   std::optional<GrantsOrError> ByToken(std::string_view authorization, absl::Time now) const;
   GrantsOrError ByJwt(std::string_view authorization, absl::Time now) const;
-  std::shared_ptr<jwt::Issuer> IssuerToAsk(std::string_view authorization) const;
 
   // `pem` has been verified by a handshake, perhaps long before `now`.
   GrantsOrError ByCertificate(std::string_view pem, absl::Time now) const;
 
  private:
-  absl::Status CheckSignature(const jwt::Token& token) const;
   // Null if the certificate has no name.
   std::shared_ptr<const Grants> Parse(std::string_view pem) const;
 

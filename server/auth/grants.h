@@ -72,7 +72,7 @@ class Grants {
 };
 
 // UNAUTHENTICATED says why a caller has none, and holds no text of its that is not verified.
-// UNAVAILABLE means that the keys of its JWT's issuer cannot be read.
+// UNAVAILABLE means that the key that its JWT names has yet to be fetched.
 using GrantsOrError = absl::StatusOr<std::shared_ptr<const Grants>>;
 
 }  // namespace stampede

@@ -16,6 +16,8 @@
 namespace stampede {
 
 struct JwtClaims {
+  bool operator==(const JwtClaims&) const = default;
+
   std::string issuer, audience, subject;
 };
 

@@ -26,10 +26,9 @@ void Gate::AuthenticateInTurn(Caller& caller, ConnectionId connection,
     return std::move(done)(
         Error(reason::kQueueFull, "too many of this connection's JWTs are waiting to be verified"));
   }
-  jwts_.Verify(*access_, caller.credentials, connection,
-               [this, &caller, done = std::move(done)](GrantsOrError grants) mutable {
-                 std::move(done)(Adopt(caller, std::move(grants)));
-               });
+  jwts_.Run(connection, [this, &caller, done = std::move(done)]() mutable {
+    std::move(done)(Adopt(caller, access_->Authenticate(caller.credentials, absl::Now())));
+  });
 }
 
 absl::Status Gate::Adopt(Caller& caller, GrantsOrError grants) const {

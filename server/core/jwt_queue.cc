@@ -1,6 +1,5 @@
 #include "server/core/jwt_queue.h"
 
-#include <memory>
 #include <utility>
 
 #include "batching/share.h"
@@ -15,24 +14,12 @@ bool JwtQueue::TakePlace(ConnectionId connection) {
   return true;
 }
 
-void JwtQueue::LeavePlace(ConnectionId connection) {
-  const std::lock_guard lock(mutex_);
-  --total_;
-  if (--places_[connection] == 0) places_.erase(connection);
-}
-
-void JwtQueue::Verify(const AccessControl& access, const Credentials& credentials,
-                      ConnectionId connection, Done done, bool may_ask) {
-  pool_.Post(connection, [=, this, &access, &credentials, done = std::move(done)]() mutable {
-    if (const auto issuer = may_ask ? access.IssuerToAsk(credentials) : nullptr) {
-      issuer->AfterNextReading([=, this, &access, &credentials, done = std::move(done)]() mutable {
-        Verify(access, credentials, connection, std::move(done), /*may_ask=*/false);
-      });
-      return false;
-    }
-    GrantsOrError grants = access.Authenticate(credentials, absl::Now());
-    LeavePlace(connection);
-    std::move(done)(std::move(grants));
+void JwtQueue::Run(ConnectionId connection, absl::AnyInvocable<void() &&> verify) {
+  pool_.Post(connection, [this, connection, verify = std::move(verify)]() mutable {
+    std::move(verify)();
+    const std::lock_guard lock(mutex_);
+    --total_;
+    if (--places_[connection] == 0) places_.erase(connection);
     return false;
   });
 }

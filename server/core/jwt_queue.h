@@ -6,7 +6,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/any_invocable.h"
 #include "batching/background_pool.h"
-#include "server/auth/access_control.h"
 
 namespace stampede {
 
@@ -17,19 +16,14 @@ using ConnectionId = uint64_t;
 // that give way to those of known callers. Thread-safe.
 class JwtQueue {
  public:
-  using Done = absl::AnyInvocable<void(GrantsOrError) &&>;
+  // Small, since gRPC buffers the start of each waiting call's request.
+  static constexpr int kCapacity = 256;
 
-  static constexpr int kCapacity = 2048;
-
-  // False if the connection has its share of the capacity. Otherwise Verify must follow.
+  // False if the connection has its share of the capacity. Otherwise Run must follow.
   bool TakePlace(ConnectionId connection);
-  // If the token's key is not known, asks its issuer first. The arguments last until `done`.
-  void Verify(const AccessControl& access, const Credentials& credentials, ConnectionId connection,
-              Done done, bool may_ask = true);
+  void Run(ConnectionId connection, absl::AnyInvocable<void() &&> verify);
 
  private:
-  void LeavePlace(ConnectionId connection);
-
   std::mutex mutex_;
   absl::flat_hash_map<ConnectionId, int> places_;
   int total_ = 0;

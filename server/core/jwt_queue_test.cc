@@ -2,10 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include <fstream>
 #include <future>
 #include <latch>
-#include <string>
 
 namespace stampede {
 namespace {
@@ -21,10 +19,6 @@ TEST(JwtQueueTest, AFloodFillsOnlyItsShare) {
 }
 
 TEST(JwtQueueTest, AnotherConnectionPassesAFloodsBacklog) {
-  const std::string file = testing::TempDir() + "jwt_queue.yaml";
-  std::ofstream(file) << "rules: []";
-  const auto access = AccessControl::Open({.file = file}).value();
-  const Credentials credentials = {1, "Bearer a.b.c"};
   constexpr int kThreads = 2, kBacklog = 100;
   std::latch held(kThreads), first_go(1), second_go(1), all(kBacklog);
   int flooded = 0;
@@ -32,8 +26,7 @@ TEST(JwtQueueTest, AnotherConnectionPassesAFloodsBacklog) {
   JwtQueue queue;
   const auto add = [&](ConnectionId connection, auto done) {
     ASSERT_TRUE(queue.TakePlace(connection));
-    queue.Verify(*access, credentials, connection,
-                 [done](const GrantsOrError& /*grants*/) { done(); });
+    queue.Run(connection, done);
   };
 
   for (std::latch* go : {&first_go, &second_go}) {

@@ -380,7 +380,7 @@ void Signer::End(Request& request, const absl::Status& status) const {
   request.times_.end = Clock().Now();
   const Duration latency = request.times_.end - request.times_.start;
   parts_.metrics.RecordCall(parts_.protocol, request.method_, status.code(), latency);
-  if (latency >= kSlowCall) LogSlowCall(request);
+  if (latency >= kSlowCall && request.caller_.grants != nullptr) LogSlowCall(request);
   if (request.trace_ != nullptr) Trace(request, status);
   request.Finish(status);
 }

@@ -15,6 +15,9 @@
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
+#include <chrono>
+#include <future>
+#include <thread>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -27,8 +30,10 @@ namespace {
 namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using Stream = asio::ssl::stream<asio::ip::tcp::socket>;
+using Addresses = asio::ip::tcp::resolver::results_type;
 
 constexpr size_t kReadBytes = 16 << 10;
+constexpr std::chrono::milliseconds kLookInterval(5);
 // OpenSSL's own default is where it was built. SSL_CERT_FILE and SSL_CERT_DIR count too.
 constexpr char kSystemAuthorities[] = "/etc/ssl/certs";
 
@@ -36,6 +41,10 @@ std::string Take(char* from_openssl) {
   std::string text = from_openssl != nullptr ? from_openssl : "";
   OPENSSL_free(from_openssl);
   return text;
+}
+
+std::string BareHost(const Url& url) {
+  return std::string(absl::StripSuffix(absl::StripPrefix(url.host, "["), "]"));
 }
 
 asio::ssl::context TlsFor(const HttpRequest& request) {
@@ -67,16 +76,33 @@ std::string Format(const HttpRequest& request) {
   return text;
 }
 
+// Nothing can interrupt a look-up, so it has a thread that nobody joins.
+absl::StatusOr<Addresses> Resolve(const Url& url, Time end, const std::stop_token& stop) {
+  std::packaged_task look_up([host = BareHost(url), port = url.port] {
+    asio::io_context context;
+    boost::system::error_code error;
+    Addresses addresses = asio::ip::tcp::resolver(context).resolve(host, port, error);
+    return error ? absl::UnavailableError(error.message())
+                 : absl::StatusOr<Addresses>(std::move(addresses));
+  });
+  auto addresses = look_up.get_future();
+  std::thread(std::move(look_up)).detach();
+  while (!stop.stop_requested() && Clock().Now() < end) {
+    if (addresses.wait_for(kLookInterval) == std::future_status::ready) return addresses.get();
+  }
+  return absl::UnavailableError("its name was not resolved in time");
+}
+
 // Throws the network's errors.
-asio::awaitable<absl::StatusOr<std::string>> Converse(const HttpRequest& request) {
+asio::awaitable<absl::StatusOr<std::string>> Converse(const HttpRequest& request,
+                                                      Addresses addresses) {
   const auto executor = co_await asio::this_coro::executor;
   const bool has_tls = request.url.has_tls;
-  const std::string host(absl::StripSuffix(absl::StripPrefix(request.url.host, "["), "]"));
+  const std::string host = BareHost(request.url);
   asio::ssl::context tls = TlsFor(request);
   Stream stream(executor, tls);
   auto& socket = stream.next_layer();
-  asio::ip::tcp::resolver resolver(executor);
-  co_await asio::async_connect(socket, co_await resolver.async_resolve(host, request.url.port));
+  co_await asio::async_connect(socket, addresses);
   if (has_tls) {
     boost::system::error_code is_a_name;
     asio::ip::make_address(host, is_a_name);
@@ -126,16 +152,19 @@ absl::StatusOr<Url> Url::Parse(std::string_view text) {
 }
 
 absl::StatusOr<std::string> Fetch(const HttpRequest& request, const std::stop_token& stop) {
+  const Time end = Clock().Now() + request.timeout;
+  const absl::StatusOr<Addresses> addresses = Resolve(request.url, end, stop);
+  if (!addresses.ok()) return addresses.status();
   absl::StatusOr<std::string> result = absl::UnavailableError("it did not answer in time");
   asio::io_context context(1);
-  asio::co_spawn(context, Converse(request),
+  asio::co_spawn(context, Converse(request, *addresses),
                  [&](const std::exception_ptr& fault, absl::StatusOr<std::string> answer) {
                    if (fault) std::rethrow_exception(fault);
                    result = std::move(answer);
                  });
   const std::stop_callback on_stop(stop, [&] { context.stop(); });
   try {
-    context.run_for(request.timeout);
+    context.run_until(end);
   } catch (const boost::system::system_error& error) {
     return absl::UnavailableError(error.code().message());
   } catch (const std::length_error&) {

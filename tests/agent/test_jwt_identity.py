@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 import time
 
 import grpc
@@ -34,6 +35,11 @@ def verdict(rig, token):
     except grpc.RpcError as error:
         return f"{error.code().name}: {error.details()}"
     return "OK"
+
+
+def settled(rig, token):
+    """The verdict once the server has fetched the keys."""
+    return eventually(lambda: "is fetching" not in (found := verdict(rig, token)) and found)
 
 
 def test_every_algorithm_passes_on_both_ports_and_is_audited_by_name(rig):
@@ -85,6 +91,7 @@ def test_a_bad_token_is_refused_with_its_cause_and_never_logged(rig):
         f"{header}.{claims}.": "signature is wrong",
         f"{header}.{claims}.!": "signature is not base64url",
         f"{header}.{mint(CI, jti=1).split('.')[1]}.{signature}": "signature is wrong",
+        f"{header}.{claims}.{signature}==": "signature is not base64url",
         f"{header}.W10.{signature}": "claims are not",
         f"!.{claims}.{signature}": "header is not",
         f"{header}.{claims}": "not known",
@@ -158,17 +165,25 @@ def test_discovery_follows_a_rotation_and_outlasts_an_outage(rig):
         rig.run("stampede-server", "--check", "--keys=keys", access)
         assert not issuer.asked
         start(rig, access, SSL_CERT_FILE="issuer.crt")
-        assert verdict(rig, mint(issuer.url)) == "OK"
+        assert settled(rig, mint(issuer.url)) == "OK"
 
         issuer.pages["/keys?v=1"] = {"keys": [jwk("ES256")]}
-        assert verdict(rig, mint(issuer.url, "ES256")) == "OK"
-        assert "no key" in verdict(rig, mint(issuer.url))
+        time.sleep(2)  # Until then, the last fetch counts as the issuer's word.
+        replace(rig.folder / "token", mint(issuer.url, "ES256"))
+        rig.ask("sign", "ca", "token", "--token-file=token", "-o", "signature")
+        assert "no key" in settled(rig, mint(issuer.url))
 
         issuer.pages.clear()
+        eventually(lambda: "cannot read the keys" in verdict(rig, mint(issuer.url)))
         _, trailers = call(connect(rig.server_address).Sign, signing("ca"), mint(issuer.url))
         assert trailers["stampede-reason"] == "ISSUER_UNAVAILABLE"
         assert verdict(rig, mint(issuer.url, "ES256")) == "OK"
         eventually(lambda: f'{DISCOVERY}": it answered HTTP 404' in rig.log("server"))
+
+        mistyped = {"issuer": issuer.url, "jwks_uri": f"{issuer.url}/mistyped"}
+        allow(rig, jwt_rule("job", issuer.url, "job"), issuers=[mistyped])
+        eventually(lambda: "/mistyped" in rig.log("server"))
+        assert verdict(rig, mint(issuer.url, "ES256")) == "OK"
 
 
 @pytest.mark.parametrize(
@@ -199,14 +214,30 @@ def test_a_flood_of_bad_tokens_spares_other_callers_and_the_issuer(rig):
     with serving(rig.folder) as issuer:
         entry = {"issuer": CI, "jwks_uri": f"{issuer.url}/keys?v=1", "ca_file": "issuer.crt"}
         start(rig, allow(rig, JOB, rule("app"), issuers=[entry]))
+        assert settled(rig, mint(CI)) == "OK"
         began, flood = time.monotonic(), connect(rig.server_address)
         bad = [mint(CI, key=OTHER_KEY), mint(CI, headers={"kid": "unknown"})]
         calls = [flood.Sign.future(signing("ca"), metadata=bearer(each)) for each in bad * 1500]
 
         assert [verdict(rig, "app"), verdict(rig, mint(CI))] == ["OK", "OK"]
 
-        assert {each.code().name for each in calls} <= {"UNAUTHENTICATED", "RESOURCE_EXHAUSTED"}
+        assert {each.code().name for each in calls} <= {
+            "UNAUTHENTICATED",
+            "RESOURCE_EXHAUSTED",
+            "UNAVAILABLE",
+        }
         assert len(issuer.asked) <= 2 + (time.monotonic() - began) / 2
+
+
+def test_no_call_waits_for_an_issuer_that_stalls(rig):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        entry = {"issuer": CI, "jwks_uri": f"https://127.0.0.1:{silent.getsockname()[1]}"}
+        server = start(rig, allow(rig, JOB, issuers=[entry]))
+
+        # Once the fetch had given up, the message would be another.
+        assert "is fetching" in verdict(rig, mint(CI))
+        stop(server)
+        assert "in time" not in rig.log("server")
 
 
 def test_reflection_takes_a_new_token(rig):

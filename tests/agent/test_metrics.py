@@ -56,7 +56,7 @@ def test_the_oldest_primary_is_dated_by_its_mark_or_else_its_file(rig):
 
     marked = rig.keys / "marked.pem"
     then = time.strftime("%FT%TZ", time.gmtime(time.time() - 400 * DAY))
-    replace(marked, re.sub(r"(?<=^Stampede created: )\S+", then, marked.read_text()))
+    replace(marked, re.sub(r"(?<=Stampede created: )\S+", then, marked.read_text()))
     eventually(lambda: days() == 400)
 
     rig.keygen("marked")

@@ -1,6 +1,6 @@
 """A real kube-apiserver's service accounts, known by its HTTPS discovery or by its saved keys."""
 
-from audited import allow, call, jwt_rule, lines, replace, signing, start, stop
+from audited import allow, call, jwt_rule, replace, signing, start, stop
 from cluster import Cluster, key_file_flags
 from rig import eventually
 from service_accounts import issuer_of, new_account
@@ -28,7 +28,7 @@ def test_a_service_account_signs_through_a_rotation_of_the_clusters_key(rig):
             stop(server)
 
             start(rig, allow(rig, account, issuers=[issuer]))
-            assert signs(old)
+            eventually(lambda: signs(old))
             assert not signs(cluster.token("robot"))  # That one is for the cluster itself.
             assert not signs(cluster.token("stampede", "--audience=stampede"))
             replace(rig.folder / "token", old)
@@ -39,8 +39,7 @@ def test_a_service_account_signs_through_a_rotation_of_the_clusters_key(rig):
         with cluster.api_server(*key_file_flags("new.key")):
             replace(rig.folder / "own.token", cluster.token("stampede"))
             new = cluster.token("robot", "--audience=stampede")
-            assert signs(new)
+            eventually(lambda: signs(new))
             eventually(lambda: not signs(old))
             replace(rig.folder / "token", new)
             assert call(connect(rig.agent_address).Sign, signing("ca"))[0]
-    assert lines(rig, "denial", detail="the JWT's issuer has no key for its kid and alg")

@@ -117,6 +117,7 @@ TEST_F(SecureServerTest, RefusesWhatIsNotAToken) {
   Start({});
   ExpectRefusal("call keys --token-file /dev/null", "holds no token");
   ExpectRefusal("call keys --token-file jwt.pem", "must hold only a token");
+  ExpectRefusal("call keys --token-file eyJhbGci.a.b", "give its path, not the token");
   ExpectRefusal("call keys --token-file /dev/zero", "too large");
   ExpectRefusal("call sign jwt --token-file -", "standard input");
   ExpectRefusal("STAMPEDE_TOKEN=$'a\\nb' call keys", "STAMPEDE_TOKEN must hold only a token");

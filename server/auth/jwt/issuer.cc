@@ -11,14 +11,44 @@ namespace {
 using namespace std::chrono_literals;
 
 // Between two readings: the least, and for an issuer on the network what is added unless a token
-// asks for a key that is not known.
+// names a key that is not known.
 constexpr auto kFilePause = 1s, kNetworkPause = 2s, kAfterSuccess = 58s, kAfterFailure = 8s;
 
 }  // namespace
 
-Issuer::State Issuer::state() const {
-  const std::lock_guard lock(mutex_);
-  return state_;
+absl::StatusOr<std::shared_ptr<Issuer>> Issuer::Open(const KeySource& source,
+                                                     const Issuer* predecessor) {
+  std::shared_ptr<Issuer> issuer(new Issuer(source));
+  if (source.is_local()) {
+    absl::StatusOr<JwkSet> keys = source.Read();
+    if (!keys.ok()) return keys.status();
+    issuer->Apply(std::move(keys));
+    return issuer;
+  }
+  if (absl::Status status = source.CheckCredentials(); !status.ok()) return status;
+  if (predecessor != nullptr) {
+    const std::lock_guard lock(predecessor->mutex_);
+    issuer->keys_ = predecessor->keys_;
+  }
+  return issuer;
+}
+
+absl::Status Issuer::Verify(const Token& token) {
+  std::unique_lock lock(mutex_);
+  if (const std::shared_ptr<const JwkSet> keys = keys_; keys->HasKeyFor(token)) {
+    lock.unlock();
+    return keys->Verifies(token) ? absl::OkStatus()
+                                 : absl::UnauthenticatedError("the JWT's signature is wrong");
+  }
+  if (read_at_ && Clock().Now() < *read_at_ + kNetworkPause) {
+    return absl::UnauthenticatedError("the JWT's issuer has no key for its kid and alg");
+  }
+  hurry_ = true;
+  hurried_.notify_one();
+  return absl::UnavailableError(
+      last_outcome_.ok() || read_at_
+          ? "the server is fetching the keys of the JWT's issuer; try again"
+          : "the server cannot read the keys of the JWT's issuer; its log says why");
 }
 
 Issuer::News Issuer::TakeNews() {
@@ -27,52 +57,36 @@ Issuer::News Issuer::TakeNews() {
 }
 
 void Issuer::Follow() {
-  const std::lock_guard lock(mutex_);
   if (!thread_.joinable())
     thread_ = std::jthread([this](const std::stop_token& stop) { Run(stop); });
 }
 
-void Issuer::AfterNextReading(absl::AnyInvocable<void() &&> then) {
-  {
-    const std::lock_guard lock(mutex_);
-    waiting_.push_back(std::move(then));
-  }
-  asked_.notify_one();
-  Follow();
-}
-
 void Issuer::Run(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (!stop.stop_requested() || !waiting_.empty()) {
-    auto served = std::exchange(waiting_, {});
-    lock.unlock();
+  while (!stop.stop_requested()) {
     absl::StatusOr<JwkSet> reading = source_.Read(stop);
-    const bool succeeded = reading.ok();
-    lock.lock();
+    std::unique_lock lock(mutex_);
     Apply(std::move(reading));
-    lock.unlock();
-    for (auto& then : served) std::move(then)();
-    lock.lock();
-    asked_.wait_for(lock, stop, source_.is_local() ? kFilePause : kNetworkPause,
-                    [] { return false; });
+    hurry_ = false;
+    hurried_.wait_for(lock, stop, source_.is_local() ? kFilePause : kNetworkPause,
+                      [] { return false; });
     if (source_.is_local()) continue;
-    asked_.wait_for(lock, stop, succeeded ? kAfterSuccess : kAfterFailure,
-                    [this] { return !waiting_.empty(); });
+    hurried_.wait_for(lock, stop, read_at_ ? kAfterSuccess : kAfterFailure,
+                      [this] { return hurry_; });
   }
 }
 
 void Issuer::Apply(absl::StatusOr<JwkSet> reading) {
   absl::Status outcome = reading.status();
-  state_.is_current = reading.ok();
+  read_at_ = reading.ok() ? std::optional(Clock().Now()) : std::nullopt;
   if (reading.ok()) {
     // Even an empty set applies, or an issuer could not withdraw its last key.
     if (reading->empty()) {
       outcome = absl::InvalidArgumentError(
-          "its set has no key for signatures that is P-256, P-384, P-521, or RSA of 2,048 bits or "
+          "its set has no key for signatures that is P-256, P-384, P-521, or RSA of 2,047 bits or "
           "more");
     }
-    news_.withdrew_a_key |= !reading->Covers(*state_.keys);
-    state_.keys = std::make_shared<const JwkSet>(*std::move(reading));
+    news_.withdrew_a_key |= !reading->Covers(*keys_);
+    keys_ = std::make_shared<const JwkSet>(*std::move(reading));
   }
   if (std::exchange(last_outcome_, outcome) != outcome && !outcome.ok()) {
     news_.fault = absl::UnavailableError(

@@ -3,55 +3,57 @@
 #include <condition_variable>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <utility>
-#include <vector>
 
-#include "absl/functional/any_invocable.h"
 #include "absl/status/status.h"
+#include "base/clock.h"
 #include "server/auth/jwt/jwk_set.h"
 #include "server/auth/jwt/key_source.h"
 
 namespace stampede::jwt {
 
 // One issuer's keys, which a thread of its own keeps current. What a failed reading would have
-// replaced stays in force. Thread-safe.
+// replaced stays in force. No caller waits for a reading, since a stranger could then fill the
+// server with calls. Thread-safe.
 class Issuer {
  public:
-  struct State {
-    std::shared_ptr<const JwkSet> keys = std::make_shared<JwkSet>();
-    bool is_current = false;  // The last reading gave them.
-  };
   // Since the last TakeNews.
   struct News {
     bool withdrew_a_key = false;
     absl::Status fault;  // Each is told once, however long it lasts.
   };
 
-  explicit Issuer(KeySource source) : source_(std::move(source)) {}
+  // Reads the source's files, and asks nothing of the network. Until it has keys of its own, it has
+  // those of any `predecessor`.
+  static absl::StatusOr<std::shared_ptr<Issuer>> Open(const KeySource& source,
+                                                      const Issuer* predecessor);
 
   const KeySource& source() const { return source_; }
-  State state() const;
+  // UNAUTHENTICATED if it did not sign the token. UNAVAILABLE if only a new reading can tell, which
+  // then comes early. However many ask, the issuer sees one in two seconds at most.
+  absl::Status Verify(const Token& token);
   News TakeNews();
 
-  // Starts the readings, unless they have started.
+  // Starts the readings, unless they have started. From one thread at a time.
   void Follow();
-  // Runs `then`, which is quick, after a reading that has yet to start, or else on destruction.
-  // That reading comes early, but however many ask, the issuer sees one in two seconds at most.
-  void AfterNextReading(absl::AnyInvocable<void() &&> then);
 
  private:
+  explicit Issuer(KeySource source) : source_(std::move(source)) {}
+
   void Run(const std::stop_token& stop);
   // With `mutex_` held.
   void Apply(absl::StatusOr<JwkSet> reading);
 
   const KeySource source_;
   mutable std::mutex mutex_;
-  std::condition_variable_any asked_;
-  State state_;
+  std::condition_variable_any hurried_;
+  std::shared_ptr<const JwkSet> keys_ = std::make_shared<JwkSet>();
+  std::optional<Time> read_at_;  // Unset unless the last reading succeeded.
+  bool hurry_ = false;
   News news_;
   absl::Status last_outcome_;
-  std::vector<absl::AnyInvocable<void() &&>> waiting_;
   std::jthread thread_;  // Last, so that it ends first.
 };
 

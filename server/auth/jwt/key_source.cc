@@ -1,6 +1,5 @@
 #include "server/auth/jwt/key_source.h"
 
-#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -36,9 +35,7 @@ absl::StatusOr<std::string> ReadToken(const KeySource& source) {
   if (!contents.ok()) return contents.status();
   std::string text(absl::StripAsciiWhitespace(AsText(AsUtf8(*contents))));
   const absl::StatusOr<Token> token = Token::Parse(text);
-  if (token.ok() && token->issuer == source.issuer &&
-      std::ranges::all_of(text, absl::ascii_isgraph))
-    return text;
+  if (token.ok() && token->issuer == source.issuer) return text;
   return absl::InvalidArgumentError("it does not hold a JWT of this issuer");
 }
 
@@ -84,9 +81,7 @@ absl::StatusOr<std::string> Discover(const std::string& issuer, const HttpReques
 
 }  // namespace
 
-absl::Status KeySource::CheckFiles() const {
-  return is_local() ? Read().status() : RequestFor(*this).status();
-}
+absl::Status KeySource::CheckCredentials() const { return RequestFor(*this).status(); }
 
 absl::StatusOr<JwkSet> KeySource::Read(const std::stop_token& stop) const {
   if (is_local()) return ReadFile(jwks_file);

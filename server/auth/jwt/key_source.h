@@ -15,8 +15,8 @@ struct KeySource {
   bool operator==(const KeySource&) const = default;
 
   bool is_local() const { return !jwks_file.empty(); }
-  // Whether its files are usable. Asks nothing of the network.
-  absl::Status CheckFiles() const;
+  // Whether `ca_file` and `token_file` are usable.
+  absl::Status CheckCredentials() const;
   // Blocks for up to 10 s, or until `stop`.
   absl::StatusOr<JwkSet> Read(const std::stop_token& stop = {}) const;
 

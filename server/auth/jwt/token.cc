@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -32,9 +33,15 @@ absl::Status Fault(std::string_view cause) {
   return absl::UnauthenticatedError(absl::StrCat("the JWT's ", cause));
 }
 
+// Blanks and padding would give one token countless spellings, each to be verified and kept.
+bool FromBase64(std::string_view part, std::string& bytes) {
+  const auto in_alphabet = [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; };
+  return std::ranges::all_of(part, in_alphabet) && absl::WebSafeBase64Unescape(part, &bytes);
+}
+
 json::value Decode(std::string_view part) {
   std::string text;
-  if (!absl::WebSafeBase64Unescape(part, &text)) return nullptr;
+  if (!FromBase64(part, text)) return nullptr;
   return ParseSecretJson(text, JsonDialect::kStrict);
 }
 
@@ -97,7 +104,7 @@ absl::StatusOr<Token> Token::Parse(std::string_view text) {
   Token token = {.signed_part = AsBytes(text.substr(0, text.rfind('.')))};
   if (absl::Status status = ReadHeader(Decode(parts[0]), token); !status.ok()) return status;
   if (absl::Status status = ReadClaims(Decode(parts[1]), token); !status.ok()) return status;
-  if (!absl::WebSafeBase64Unescape(parts[2], &token.signature)) {
+  if (!FromBase64(parts[2], token.signature)) {
     return Fault("signature is not base64url");
   }
   return token;

@@ -47,11 +47,11 @@ groups:
           summary: "{{ $labels.instance }} refuses over 1% of calls for lack of room."
 
       - alert: StampedeLittleHeadroom
-        expr: avg_over_time(stampede_engine_utilization[10m]) > 0.85
+        expr: avg_over_time(stampede_engine_utilization[10m]) > 0.95
         for: 20m
         labels: {severity: warning}
         annotations:
-          summary: "The {{ $labels.engine }} engine of {{ $labels.instance }} is over 85% used."
+          summary: "The {{ $labels.engine }} engine of {{ $labels.instance }} is over 95% used."
 
       # Only with --usage-metrics.
       - alert: StampedeIdentityFailing
