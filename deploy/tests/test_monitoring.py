@@ -124,9 +124,13 @@ def test_queries_are_valid_and_select_series_that_exist(stack, name):
         assert selectors
         for selector in selectors:
             assert values_of(stack.prometheus, selector), selector
-        labels = ask(stack.prometheus, "labels", **{"match[]": selectors[0]})
+        labels = {
+            label
+            for selector in selectors
+            for label in ask(stack.prometheus, "labels", **{"match[]": selector})
+        }
         for grouping in re.findall(r"(?:by|without) \(([^)]*)\)", query):
-            assert set(grouping.split(", ")) <= set(labels)
+            assert set(grouping.split(", ")) <= labels
 
 
 @pytest.mark.parametrize("title", PANELS)
