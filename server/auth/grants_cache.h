@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "server/auth/grants.h"
@@ -28,11 +27,11 @@ class GrantsCache {
     return found->second;
   }
 
-  void Keep(std::string_view credential, std::shared_ptr<const Grants> grants) {
+  void Keep(std::string_view credential, const std::shared_ptr<const Grants>& grants) {
     Shard& shard = ShardOf(credential);
     const std::lock_guard lock(shard.mutex);
     if (shard.grants.size() >= kMostInAShard) shard.grants.clear();
-    shard.grants.emplace(credential, std::move(grants));
+    shard.grants.emplace(credential, grants);
   }
 
  private:
