@@ -55,13 +55,14 @@ absl::StatusOr<std::string> ReadToken(const ConnectionOptions& options) {
 
 }  // namespace
 
-Credentials::Credentials(ConnectionOptions options)
+ClientCredentials::ClientCredentials(ConnectionOptions options)
     : options_(std::move(options)),
       due_(Clock::now() + kRereadInterval),
       tls_files_(ReadTlsFiles(options_)) {}
 
-absl::StatusOr<std::unique_ptr<Credentials>> Credentials::Read(const ConnectionOptions& options) {
-  std::unique_ptr<Credentials> credentials(new Credentials(options));
+absl::StatusOr<std::unique_ptr<ClientCredentials>> ClientCredentials::Read(
+    const ConnectionOptions& options) {
+  std::unique_ptr<ClientCredentials> credentials(new ClientCredentials(options));
   const auto transport = NewTransport(options);
   if (!transport.ok()) return transport.status();
   const absl::StatusOr<std::string> token = ReadToken(options);
@@ -71,14 +72,14 @@ absl::StatusOr<std::unique_ptr<Credentials>> Credentials::Read(const ConnectionO
   return credentials;
 }
 
-std::shared_ptr<const CallerIdentity> Credentials::Get() {
+std::shared_ptr<const CallerIdentity> ClientCredentials::Get() {
   const Clock::time_point now = Clock::now();
   Clock::time_point due = due_;
   if (now >= due && due_.compare_exchange_strong(due, now + kRereadInterval)) Reread();
   return current_.Get();
 }
 
-void Credentials::Reread() {
+void ClientCredentials::Reread() {
   const std::scoped_lock lock(mutex_);
   CallerIdentity next = *current_.Get();
   // A pipe has given all that it had, and might block.
@@ -97,7 +98,7 @@ void Credentials::Reread() {
   if (next != *current_.Get()) current_.Set(std::make_shared<CallerIdentity>(std::move(next)));
 }
 
-bool Credentials::Replace(const CallerIdentity& refused) {
+bool ClientCredentials::Replace(const CallerIdentity& refused) {
   Reread();
   const std::scoped_lock lock(mutex_);
   if (*current_.Get() != refused) return true;

@@ -26,10 +26,10 @@ struct CallerIdentity {
 
 // The token and the TLS files, followed as they are renewed. While a file is unusable, as in the
 // middle of a renewal, what it last held serves. Owns no thread. Thread-safe.
-class Credentials {
+class ClientCredentials {
  public:
   // An error names the flag and the file.
-  static absl::StatusOr<std::unique_ptr<Credentials>> Read(const ConnectionOptions& options);
+  static absl::StatusOr<std::unique_ptr<ClientCredentials>> Read(const ConnectionOptions& options);
 
   // One caller a second rereads the files first. The others make no system call.
   std::shared_ptr<const CallerIdentity> Get();
@@ -44,7 +44,7 @@ class Credentials {
  private:
   using Clock = std::chrono::steady_clock;
 
-  explicit Credentials(ConnectionOptions options);
+  explicit ClientCredentials(ConnectionOptions options);
 
   const ConnectionOptions options_;
   Published<CallerIdentity> current_;

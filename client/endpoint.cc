@@ -57,7 +57,7 @@ absl::StatusOr<Endpoint> Endpoint::Create(ConnectionOptions options) {
                      " is not loopback or a Unix socket, so it needs --tls or --tls-ca; "
                      "--insecure sends everything in the clear, a token too"));
   }
-  absl::StatusOr<std::unique_ptr<Credentials>> credentials = Credentials::Read(options);
+  absl::StatusOr<std::unique_ptr<ClientCredentials>> credentials = ClientCredentials::Read(options);
   if (!credentials.ok()) return credentials.status();
   Endpoint endpoint;
   endpoint.options_ = std::move(options);

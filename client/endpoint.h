@@ -30,7 +30,7 @@ class Endpoint {
   const ConnectionOptions& options() const { return options_; }
   // The gRPC targets that `server` lists. At least one.
   const std::vector<std::string>& targets() const { return targets_; }
-  Credentials& credentials() const { return *credentials_; }
+  ClientCredentials& credentials() const { return *credentials_; }
 
   // Each channel has connections of its own.
   std::shared_ptr<grpc::Channel> Open(const std::string& target,
@@ -47,7 +47,7 @@ class Endpoint {
 
   ConnectionOptions options_;
   std::vector<std::string> targets_;
-  std::shared_ptr<Credentials> credentials_;
+  std::shared_ptr<ClientCredentials> credentials_;
 };
 
 }  // namespace stampede
