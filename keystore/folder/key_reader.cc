@@ -79,7 +79,8 @@ absl::Status ReadPassphrase(Draft& draft, const std::stop_token& stop) {
                    absl::StrCat("its ", field, ": ", passphrase.status().message()));
 }
 
-absl::Time ModificationTime(const SeenFile& file) {
+absl::Time CreationTime(const SeenFile& file, const KeyMarks& marks) {
+  if (marks.created) return *marks.created;
   struct stat status = {};
   return stat(file.source.c_str(), &status) == 0 ? absl::FromTimeT(status.st_mtime) : absl::Now();
 }
@@ -92,7 +93,7 @@ void AddVersion(const SeenFile& file, const KeyFile& parsed, StoredKey& key, Dra
                            .file = file.path,
                            .pss = parsed.pss,
                            .certificates = parsed.certificates,
-                           .created = parsed.marks.created.value_or(ModificationTime(file))};
+                           .created = CreationTime(file, parsed.marks)};
   version.retired_key = parsed.public_half;
   if (key.policy.Retires(file.version)) version.Retire();
   const absl::StatusOr<std::string_view> suspension =
