@@ -28,6 +28,13 @@ std::vector<Rule> Unexpired(std::vector<Rule> rules, absl::Time now) {
   return rules;
 }
 
+std::shared_ptr<jwt::Issuer> FindIssuer(std::span<const std::shared_ptr<jwt::Issuer>> issuers,
+                                        std::string_view name) {
+  const auto found = std::ranges::find_if(
+      issuers, [&](const auto& issuer) { return issuer->source().issuer == name; });
+  return found == issuers.end() ? nullptr : *found;
+}
+
 }  // namespace
 
 // What one reading of the file gave, less the rules that had expired at some time.
@@ -98,13 +105,10 @@ AccessControl::Reading AccessControl::Read(const FileWatch& watch,
     for (std::filesystem::path* path : {&source.jwks_file, &source.ca_file, &source.token_file}) {
       if (!path->empty()) *path = file.parent_path() / *path;
     }
-    const auto last = std::ranges::find(known, source.issuer,
-                                        [](const auto& each) { return each->source().issuer; });
+    const std::shared_ptr<jwt::Issuer> last = FindIssuer(known, source.issuer);
     // One that is in force is not opened again, so that its faults hold up no revocation.
     const auto issuer =
-        last != known.end() && (*last)->source() == source
-            ? *last
-            : jwt::Issuer::Open(source, last != known.end() ? last->get() : nullptr);
+        last != nullptr && last->source() == source ? last : jwt::Issuer::Open(source);
     if (!issuer.ok()) return absl::FailedPreconditionError(issuer.status().message());
     issuers.push_back(*issuer);
   }
@@ -131,6 +135,11 @@ absl::StatusOr<bool> AccessControl::Reload(bool at_once, absl::Time now) {
   if (!next.ok()) {
     return absl::InvalidArgumentError(
         absl::StrCat("--access ", FileFault(options_.file, next.status().message()).message()));
+  }
+  // Only now, since a key may have been withdrawn while the file settled.
+  for (const std::shared_ptr<jwt::Issuer>& issuer : last != nullptr ? last->issuers : Issuers()) {
+    if (const auto heir = FindIssuer((*next)->issuers, issuer->source().issuer))
+      heir->Succeed(*issuer);
   }
   Install(*next, now);
   return true;

@@ -1,11 +1,19 @@
 #include "server/core/gate.h"
 
+#include <chrono>
 #include <utility>
 
 #include "absl/time/clock.h"
 #include "server/core/errors.h"
 
 namespace stampede {
+namespace {
+
+// Enough for an issuer's usual answer. A caller with few attempts must not spend them all before
+// it.
+constexpr std::chrono::milliseconds kFetchTime(500);
+
+}  // namespace
 
 std::optional<absl::Status> Gate::Authenticate(Caller& caller) const {
   if (access_ == nullptr) {
@@ -21,12 +29,18 @@ std::optional<absl::Status> Gate::Authenticate(Caller& caller) const {
 }
 
 void Gate::AuthenticateInTurn(Caller& caller, ConnectionId connection,
+                              std::function<bool()> has_left,
                               absl::AnyInvocable<void(absl::Status) &&> done) const {
   if (!jwts_.TakePlace(connection)) {
     return std::move(done)(
         Error(reason::kQueueFull, "too many of this connection's JWTs are waiting to be verified"));
   }
-  jwts_.Run(connection, [this, &caller, done = std::move(done)]() mutable {
+  jwts_.Run(connection, [this, &caller, has_left = std::move(has_left),
+                         done = std::move(done)]() mutable {
+    if (has_left()) {
+      return std::move(done)(
+          Error(reason::kCallerLeft, "the call was cancelled while its JWT waited"));
+    }
     std::move(done)(Adopt(caller, access_->Authenticate(caller.credentials, absl::Now())));
   });
 }
@@ -36,13 +50,14 @@ absl::Status Gate::Adopt(Caller& caller, GrantsOrError grants) const {
     caller.grants = *std::move(grants);
     return absl::OkStatus();
   }
-  const Reason why =
-      absl::IsUnavailable(grants.status()) ? reason::kIssuerUnavailable : reason::kNoIdentity;
+  const bool may_pass_later = absl::IsUnavailable(grants.status());
+  const Reason why = may_pass_later ? reason::kIssuerUnavailable : reason::kNoIdentity;
   audit_.RecordDenial({.reason = why.name,
                        .method = caller.method,
                        .peer = caller.peer,
                        .detail = grants.status().message()});
-  return Error(why, grants.status().message());
+  const absl::Status error = Error(why, grants.status().message());
+  return may_pass_later ? WithRetryAfter(error, kFetchTime) : error;
 }
 
 absl::Status Gate::RefuseUser(const Caller& caller) const {

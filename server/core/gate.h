@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -28,7 +29,7 @@ struct Caller {
   uint64_t rules_version = 0;
 };
 
-// Where calls meet the access rules. Tells the audit log of every refusal. Errors are for the
+// Where calls meet the access rules. Tells the audit log of every denial. Errors are for the
 // caller. Thread-safe.
 class Gate {
  public:
@@ -43,8 +44,9 @@ class Gate {
 
   // Once for each call, on its headers. Nothing if it has a JWT that has yet to be verified.
   std::optional<absl::Status> Authenticate(Caller& caller) const;
-  // Then this, which calls `done` once, on any thread.
-  void AuthenticateInTurn(Caller& caller, ConnectionId connection,
+  // Then this, which calls `done` once, on any thread. If the caller `has_left` when its turn
+  // comes, nothing is verified, or closed connections could pile up work.
+  void AuthenticateInTurn(Caller& caller, ConnectionId connection, std::function<bool()> has_left,
                           absl::AnyInvocable<void(absl::Status) &&> done) const;
   // Once its request has come, or a caller could keep a withdrawn right by sending slowly. Costs
   // nothing unless the rules have changed or its credential has expired since.

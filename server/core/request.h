@@ -48,6 +48,8 @@ class Request {
   virtual void Read() = 0;
   // Send the reply if `status` is OK, and otherwise that error. The Signer's last call.
   virtual void Finish(const absl::Status& status) = 0;
+  // Whether the caller has gone. Asked from any thread while the call waits, so it is quick.
+  virtual bool cancelled() const = 0;
 
  private:
   friend class Signer;
@@ -66,8 +68,6 @@ class Request {
 template <class Operation>
 class OperationRequest : public Request {
  protected:
-  // Whether the caller has gone. Asked from any thread while the items wait, so it is quick.
-  virtual bool cancelled() const = 0;
   // The most bytes that the reply can have, before the items run. An error fails the call.
   virtual absl::StatusOr<size_t> MeasureReply(std::span<const ItemResult> results) = 0;
   // Copies the outputs, which are then wiped, into the reply. An error fails the call.

@@ -63,10 +63,12 @@ void Signer::Admit(Request& request, Headers headers) const {
                      .user = headers.user};
   const auto go_on = [this, &request, connection = headers.connection,
                       trace = headers.trace](const absl::Status& status) {
+    if (absl::IsResourceExhausted(status)) parts_.metrics.RecordRefusal(RefusalCause::kQueueFull);
     status.ok() ? AdmitKnown(request, connection, trace) : End(request, status);
   };
   if (const auto status = parts_.gate.Authenticate(request.caller_)) return go_on(*status);
-  parts_.gate.AuthenticateInTurn(request.caller_, headers.connection, go_on);
+  parts_.gate.AuthenticateInTurn(
+      request.caller_, headers.connection, [&request] { return request.cancelled(); }, go_on);
 }
 
 void Signer::AdmitKnown(Request& request, ConnectionId connection, TraceHeaders trace) const {

@@ -41,6 +41,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.asked.append(self.path)
+        time.sleep(self.server.delay)
         page = self.server.pages.get(self.path)
         body = json.dumps(page).encode()
         self.send_response(200 if page else 404)
@@ -54,14 +55,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def serving(folder, name="IP:127.0.0.1"):
-    """Yields a server with its `url`, the `pages` that it serves and the paths `asked` for."""
+    """Yields a server with its `url`, the `pages` that it serves after a `delay`, the paths `asked`
+    for, and an `entry` of `issuers` that makes it the issuer "ci"."""
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(*make_certificate(folder, "issuer", name))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.url, server.asked = f"https://127.0.0.1:{server.server_port}", []
+        server.delay, keys = 0, f"{server.url}/keys?v=1"
+        server.entry = {"issuer": "ci", "jwks_uri": keys, "ca_file": "issuer.crt"}
         server.pages = {
-            DISCOVERY: {"issuer": server.url, "jwks_uri": f"{server.url}/keys?v=1"},
+            DISCOVERY: {"issuer": server.url, "jwks_uri": keys},
             "/keys?v=1": {"keys": [jwk("RSA")]},
         }
         threading.Thread(target=server.serve_forever, args=[0.05]).start()

@@ -8,7 +8,7 @@ import time
 import grpc
 import pytest
 from audited import allow, bearer, call, jwt_rule, lines, post, replace, rule, signing, start, stop
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from issuer import DISCOVERY, KEYS, jwk, mint, serving
 from rig import eventually
 from stubs import connect, metric, pb
@@ -105,7 +105,7 @@ def test_a_bad_token_is_refused_with_its_cause_and_never_logged(rig):
         tokens[mint(CI, key=signer, headers={"kid": kid})] = "no key for its kid"
 
     for token, cause in tokens.items():
-        answer = verdict(rig, token)
+        answer = settled(rig, token)
         assert answer.startswith("UNAUTHENTICATED") and cause in answer, (answer, cause)
 
     stop(server)
@@ -168,7 +168,8 @@ def test_discovery_follows_a_rotation_and_outlasts_an_outage(rig):
         assert settled(rig, mint(issuer.url)) == "OK"
 
         issuer.pages["/keys?v=1"] = {"keys": [jwk("ES256")]}
-        time.sleep(2)  # Until then, the last fetch counts as the issuer's word.
+        time.sleep(2)  # The pause between fetches.
+        issuer.delay = 0.2  # Longer than the command's own back-offs.
         replace(rig.folder / "token", mint(issuer.url, "ES256"))
         rig.ask("sign", "ca", "token", "--token-file=token", "-o", "signature")
         assert "no key" in settled(rig, mint(issuer.url))
@@ -177,6 +178,7 @@ def test_discovery_follows_a_rotation_and_outlasts_an_outage(rig):
         eventually(lambda: "cannot read the keys" in verdict(rig, mint(issuer.url)))
         _, trailers = call(connect(rig.server_address).Sign, signing("ca"), mint(issuer.url))
         assert trailers["stampede-reason"] == "ISSUER_UNAVAILABLE"
+        assert trailers["stampede-retry-after-ms"] == "500"
         assert verdict(rig, mint(issuer.url, "ES256")) == "OK"
         eventually(lambda: f'{DISCOVERY}": it answered HTTP 404' in rig.log("server"))
 
@@ -184,6 +186,44 @@ def test_discovery_follows_a_rotation_and_outlasts_an_outage(rig):
         allow(rig, jwt_rule("job", issuer.url, "job"), issuers=[mistyped])
         eventually(lambda: "/mistyped" in rig.log("server"))
         assert verdict(rig, mint(issuer.url, "ES256")) == "OK"
+
+
+def test_a_fetch_that_began_before_a_key_was_named_does_not_refuse_it(rig):
+    with serving(rig.folder) as issuer:
+        start(rig, allow(rig, JOB, issuers=[issuer.entry]))
+        assert "no key" in settled(rig, mint(CI, headers={"kid": "a stranger's"}))
+
+        issuer.pages["/keys?v=1"] = {"keys": [jwk("ES256")]}
+        assert settled(rig, mint(CI, "ES256")) == "OK"
+
+
+def test_a_key_that_is_withdrawn_while_the_entry_changes_stays_withdrawn(rig):
+    with serving(rig.folder) as issuer:
+        start(rig, allow(rig, JOB, issuers=[issuer.entry]))
+        assert settled(rig, mint(CI)) == "OK"
+        time.sleep(2)  # The pause between fetches.
+        allow(rig, JOB, rule("app"), issuers=[issuer.entry])
+        eventually(lambda: verdict(rig, "app") == "OK")  # So the server has just looked.
+        allow(rig, JOB, issuers=[issuer.entry | {"jwks_uri": f"{issuer.url}/mistyped"}])
+        time.sleep(1.2)  # It has read the file, and waits for it to settle.
+        issuer.pages["/keys?v=1"] = {"keys": [jwk("ES256")]}
+        withdrawn = settled(rig, mint(CI, "ES256")) == "OK"
+
+        eventually(lambda: "/mistyped" in rig.log("server"))
+        if not withdrawn:
+            pytest.skip("the entry changed before the withdrawal was fetched")
+        assert "cannot read the keys" in verdict(rig, mint(CI))
+
+
+def test_a_token_with_no_kid_is_tried_with_eight_keys_at_most(rig):
+    others = [jwk(str(number), OTHER_KEY) for number in range(7)]
+    publish(rig, *others, jwk("RSA"), jwk("ES256"))
+    start(rig, allow(rig, JOB, issuers=FROM_FILE))
+    assert verdict(rig, mint(CI, headers={"kid": None})) == "OK"
+
+    publish(rig, *others, jwk("RSA"), jwk("ninth", OTHER_KEY))
+    eventually(lambda: "needs a kid" in verdict(rig, mint(CI, headers={"kid": None})))
+    assert verdict(rig, mint(CI)) == "OK"
 
 
 @pytest.mark.parametrize(
@@ -212,8 +252,7 @@ def test_no_key_comes_from_a_doubtful_issuer(rig, fault, cause):
 
 def test_a_flood_of_bad_tokens_spares_other_callers_and_the_issuer(rig):
     with serving(rig.folder) as issuer:
-        entry = {"issuer": CI, "jwks_uri": f"{issuer.url}/keys?v=1", "ca_file": "issuer.crt"}
-        start(rig, allow(rig, JOB, rule("app"), issuers=[entry]))
+        start(rig, allow(rig, JOB, rule("app"), issuers=[issuer.entry]))
         assert settled(rig, mint(CI)) == "OK"
         began, flood = time.monotonic(), connect(rig.server_address)
         bad = [mint(CI, key=OTHER_KEY), mint(CI, headers={"kid": "unknown"})]
@@ -227,6 +266,21 @@ def test_a_flood_of_bad_tokens_spares_other_callers_and_the_issuer(rig):
             "UNAVAILABLE",
         }
         assert len(issuer.asked) <= 2 + (time.monotonic() - began) / 2
+
+
+def test_a_full_queue_of_tokens_is_counted_and_those_who_left_it_are_not_verified(rig):
+    publish(rig, *(jwk(str(number), KEYS["ES384"]) for number in range(8)))
+    start(rig, allow(rig, JOB, issuers=FROM_FILE))
+    costly = mint(CI, "ES384", ec.generate_private_key(ec.SECP384R1()), {"kid": None})
+    flood = connect(rig.server_address)
+    calls = [flood.Sign.future(signing("ca"), metadata=bearer(costly)) for _ in range(1000)]
+    eventually(
+        lambda: metric(rig, "server", "stampede_refused_requests_total", reason="queue_full")
+    )
+
+    for each in calls:
+        each.cancel()
+    eventually(lambda: metric(rig, "server", "stampede_requests_total", code="CANCELLED"))
 
 
 def test_no_call_waits_for_an_issuer_that_stalls(rig):

@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "base/quoted.h"
 
@@ -13,38 +14,47 @@ using namespace std::chrono_literals;
 // Between two readings: the least, and for an issuer on the network what is added unless a token
 // names a key that is not known.
 constexpr auto kFilePause = 1s, kNetworkPause = 2s, kAfterSuccess = 58s, kAfterFailure = 8s;
+constexpr size_t kMostUnknownKeys = 1024;
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Issuer>> Issuer::Open(const KeySource& source,
-                                                     const Issuer* predecessor) {
+absl::StatusOr<std::shared_ptr<Issuer>> Issuer::Open(const KeySource& source) {
   std::shared_ptr<Issuer> issuer(new Issuer(source));
   if (source.is_local()) {
     absl::StatusOr<JwkSet> keys = source.Read();
     if (!keys.ok()) return keys.status();
-    issuer->Apply(std::move(keys));
+    issuer->Apply(std::move(keys), Clock().Now());
     return issuer;
   }
   if (absl::Status status = source.CheckCredentials(); !status.ok()) return status;
-  if (predecessor != nullptr) {
-    const std::lock_guard lock(predecessor->mutex_);
-    issuer->keys_ = predecessor->keys_;
-  }
   return issuer;
+}
+
+void Issuer::Succeed(const Issuer& predecessor) {
+  if (&predecessor == this || source_.is_local()) return;
+  const std::scoped_lock lock(mutex_, predecessor.mutex_);
+  keys_ = predecessor.keys_;
 }
 
 absl::Status Issuer::Verify(const Token& token) {
   std::unique_lock lock(mutex_);
-  if (const std::shared_ptr<const JwkSet> keys = keys_; keys->HasKeyFor(token)) {
-    lock.unlock();
-    return keys->Verifies(token) ? absl::OkStatus()
-                                 : absl::UnauthenticatedError("the JWT's signature is wrong");
-  }
-  if (read_at_ && Clock().Now() < *read_at_ + kNetworkPause) {
-    return absl::UnauthenticatedError("the JWT's issuer has no key for its kid and alg");
-  }
+  const std::shared_ptr<const JwkSet> keys = keys_;
+  if (!keys->HasKeyFor(token)) return RefuseUnknownKey(token);
+  lock.unlock();
+  return keys->Verify(token);
+}
+
+absl::Status Issuer::RefuseUnknownKey(const Token& token) {
   hurry_ = true;
   hurried_.notify_one();
+  // Forgetting can only have a caller try again.
+  if (first_named_.size() >= kMostUnknownKeys) first_named_.clear();
+  const Time first_named =
+      first_named_.try_emplace(absl::HashOf(token.kid, token.algorithm->name), Clock().Now())
+          .first->second;
+  if (read_at_ && first_named < *read_at_) {
+    return absl::UnauthenticatedError("the JWT's issuer has no key for its kid and alg");
+  }
   return absl::UnavailableError(
       last_outcome_.ok() || read_at_
           ? "the server is fetching the keys of the JWT's issuer; try again"
@@ -62,11 +72,14 @@ void Issuer::Follow() {
 }
 
 void Issuer::Run(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
   while (!stop.stop_requested()) {
-    absl::StatusOr<JwkSet> reading = source_.Read(stop);
-    std::unique_lock lock(mutex_);
-    Apply(std::move(reading));
     hurry_ = false;
+    const Time began = Clock().Now();
+    lock.unlock();
+    absl::StatusOr<JwkSet> reading = source_.Read(stop);
+    lock.lock();
+    Apply(std::move(reading), began);
     hurried_.wait_for(lock, stop, source_.is_local() ? kFilePause : kNetworkPause,
                       [] { return false; });
     if (source_.is_local()) continue;
@@ -75,9 +88,9 @@ void Issuer::Run(const std::stop_token& stop) {
   }
 }
 
-void Issuer::Apply(absl::StatusOr<JwkSet> reading) {
+void Issuer::Apply(absl::StatusOr<JwkSet> reading, Time began) {
   absl::Status outcome = reading.status();
-  read_at_ = reading.ok() ? std::optional(Clock().Now()) : std::nullopt;
+  read_at_ = reading.ok() ? std::optional(began) : std::nullopt;
   if (reading.ok()) {
     // Even an empty set applies, or an issuer could not withdraw its last key.
     if (reading->empty()) {

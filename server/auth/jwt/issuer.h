@@ -7,6 +7,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "base/clock.h"
 #include "server/auth/jwt/jwk_set.h"
@@ -25,14 +26,16 @@ class Issuer {
     absl::Status fault;  // Each is told once, however long it lasts.
   };
 
-  // Reads the source's files, and asks nothing of the network. Until it has keys of its own, it has
-  // those of any `predecessor`.
-  static absl::StatusOr<std::shared_ptr<Issuer>> Open(const KeySource& source,
-                                                      const Issuer* predecessor);
+  // Reads the source's files, and asks nothing of the network.
+  static absl::StatusOr<std::shared_ptr<Issuer>> Open(const KeySource& source);
+
+  // As it comes into force. Until it has read keys of its own, it has the predecessor's.
+  void Succeed(const Issuer& predecessor);
 
   const KeySource& source() const { return source_; }
-  // UNAUTHENTICATED if it did not sign the token. UNAVAILABLE if only a new reading can tell, which
-  // then comes early. However many ask, the issuer sees one in two seconds at most.
+  // UNAUTHENTICATED if it did not sign the token. An unknown key brings the next reading forward,
+  // and is UNAVAILABLE until one that began after a token first named that key has ended. However
+  // many ask, the issuer sees one in two seconds at most.
   absl::Status Verify(const Token& token);
   News TakeNews();
 
@@ -43,14 +46,16 @@ class Issuer {
   explicit Issuer(KeySource source) : source_(std::move(source)) {}
 
   void Run(const std::stop_token& stop);
-  // With `mutex_` held.
-  void Apply(absl::StatusOr<JwkSet> reading);
+  // These two with `mutex_` held.
+  absl::Status RefuseUnknownKey(const Token& token);
+  void Apply(absl::StatusOr<JwkSet> reading, Time began);
 
   const KeySource source_;
   mutable std::mutex mutex_;
   std::condition_variable_any hurried_;
   std::shared_ptr<const JwkSet> keys_ = std::make_shared<JwkSet>();
-  std::optional<Time> read_at_;  // Unset unless the last reading succeeded.
+  std::optional<Time> read_at_;  // When the last reading began. Unset unless it succeeded.
+  absl::flat_hash_map<size_t, Time> first_named_;  // By the hash of an unknown kid and alg.
   bool hurry_ = false;
   News news_;
   absl::Status last_outcome_;

@@ -19,8 +19,9 @@ namespace {
 
 namespace json = boost::json;
 
-// A token without a `kid` is tried with each.
 constexpr size_t kMaxKeys = 100;
+// Bounds the work of a forged token that has no `kid`, and so is tried with each key of its kind.
+constexpr int kMaxTries = 8;
 
 // Empty unless it is base64url.
 std::string NumberOf(const json::value& jwk, std::string_view name) {
@@ -69,7 +70,7 @@ Bytes EcdsaToDer(ByteView signature, const EVP_PKEY* key) {
   return ToDer(i2d_ECDSA_SIG, pair.get());
 }
 
-bool Verify(const Token& token, EVP_PKEY* key) {
+bool IsSignedBy(const Token& token, EVP_PKEY* key) {
   const Algorithm& algorithm = *token.algorithm;
   const Bytes signature = algorithm.curve.empty()
                               ? Bytes(token.signature.begin(), token.signature.end())
@@ -122,9 +123,14 @@ bool JwkSet::HasKeyFor(const Token& token) const {
   return std::ranges::any_of(keys_, [&](const Key& key) { return key.Suits(token); });
 }
 
-bool JwkSet::Verifies(const Token& token) const {
-  return std::ranges::any_of(
-      keys_, [&](const Key& key) { return key.Suits(token) && Verify(token, key.key.get()); });
+absl::Status JwkSet::Verify(const Token& token) const {
+  if (std::ranges::count_if(keys_, [&](const Key& key) { return key.Suits(token); }) > kMaxTries) {
+    return absl::UnauthenticatedError(absl::StrCat(
+        "over ", kMaxTries, " of its issuer's keys suit the JWT; it needs a kid that names one"));
+  }
+  const bool is_signed = std::ranges::any_of(
+      keys_, [&](const Key& key) { return key.Suits(token) && IsSignedBy(token, key.key.get()); });
+  return is_signed ? absl::OkStatus() : absl::UnauthenticatedError("the JWT's signature is wrong");
 }
 
 bool JwkSet::Covers(const JwkSet& other) const {

@@ -19,7 +19,8 @@ class JwkSet {
   bool empty() const { return keys_.empty(); }
   // Whether some key has the token's `kid`, if it has one, and suits its algorithm.
   bool HasKeyFor(const Token& token) const;
-  bool Verifies(const Token& token) const;
+  // UNAUTHENTICATED unless such a key signed it, and they are few.
+  absl::Status Verify(const Token& token) const;
   // Whether it verifies all that `other` does.
   bool Covers(const JwkSet& other) const;
 

@@ -106,10 +106,11 @@ class ReflectionGuard final : public Interceptor {
     if (!places.try_acquire()) return absl::ResourceExhaustedError("too many JWTs are waiting");
     std::promise<absl::Status> promise;
     std::future<absl::Status> verdict = promise.get_future();
-    gate_.AuthenticateInTurn(caller, ConnectionOf(context_),
-                             [promise = std::move(promise)](absl::Status status) mutable {
-                               promise.set_value(std::move(status));
-                             });
+    gate_.AuthenticateInTurn(
+        caller, ConnectionOf(context_), /*has_left=*/[] { return false; },
+        [promise = std::move(promise)](absl::Status status) mutable {
+          promise.set_value(std::move(status));
+        });
     verdict.wait();
     places.release();
     return verdict.get();

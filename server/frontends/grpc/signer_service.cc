@@ -76,6 +76,8 @@ class SignerCall : public Call, public CoreRequest {
     status.ok() ? EndWithReply(std::move(reply)) : EndWithError(status);
   }
 
+  bool cancelled() const final { return closed(); }
+
   const Route route_;
 };
 
@@ -91,8 +93,6 @@ class OperationCall final : public SignerCall<OperationRequest<Operation>> {
     if (!status.ok()) return this->signer().Reject(*this, status);
     this->signer().Submit(*this, this->message().size());
   }
-
-  bool cancelled() const override { return this->closed(); }
 
   absl::StatusOr<size_t> MeasureReply(std::span<const ItemResult> results) override {
     return MaxReplySize(results);

@@ -84,7 +84,7 @@ class Call : public Exchange::Handler, public CoreRequest {
 
   void Finish(const absl::Status& status) override {
     Reply answer = status.ok() ? reply.Take(status_) : Refusal(status);
-    answer.headers = absl::StrCat("X-Request-Id: ", this->id(), "\r\n");
+    answer.request_id = this->id();
     if (const auto wait = RetryAfterOf(status)) {
       absl::StrAppend(&answer.headers,
                       "Retry-After: ", std::chrono::ceil<std::chrono::seconds>(*wait).count(),
@@ -102,6 +102,7 @@ class Call : public Exchange::Handler, public CoreRequest {
   static constexpr size_t kMaxValues = size_t{16} * kMaxBatchItems, kBytesOfAValue = 96;
 
   void Read() final { target_.exchange.ReadBody(); }
+  bool cancelled() const final { return target_.exchange.caller_left(); }
 
   void OnNoBody(bool too_large) final {
     too_large_ = too_large;
@@ -172,8 +173,6 @@ class OperationCall : public Call<OperationRequest<Operation>> {
 
  private:
   static constexpr size_t kEnvelopeBytes = 256, kBytesAroundAnOutput = 64;
-
-  bool cancelled() const final { return this->target().exchange.caller_left(); }
 
   // Also makes the room. The references that it echoes were counted with the body.
   absl::StatusOr<size_t> MeasureReply(std::span<const ItemResult> results) final {

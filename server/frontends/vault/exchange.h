@@ -16,7 +16,8 @@ namespace stampede::vault {
 struct Reply {
   int status = 200;
   SecretBytes json;
-  std::string headers;  // Further lines, each with its CRLF.
+  std::string request_id;  // Empty unless the core had the call. The port then makes one.
+  std::string headers;     // Further lines, each with its CRLF.
 };
 
 // One HTTP request, as its handler sees it. It lasts until the reply has left.

@@ -204,8 +204,9 @@ class Connection final : public Exchange, public std::enable_shared_from_this<Co
         "HTTP/1.1 ", reply.status, " ",
         std::string_view(http::obsolete_reason(http::int_to_status(reply.status))),
         "\r\nCache-Control: no-store\r\nContent-Type: application/json\r\nContent-Length: ",
-        reply.json.size(), "\r\nConnection: ", stays ? "keep-alive" : "close", "\r\n",
-        reply.headers, "\r\n");
+        reply.json.size(), "\r\nConnection: ", stays ? "keep-alive" : "close",
+        "\r\nX-Request-Id: ", reply.request_id.empty() ? RequestId().text() : reply.request_id,
+        "\r\n", reply.headers, "\r\n");
     SecretBytes bytes(header.size() + (head_only ? 0 : reply.json.size()));
     const auto body = std::ranges::copy(AsBytes(header), bytes.begin()).out;
     if (!head_only) std::ranges::copy(reply.json, body);
