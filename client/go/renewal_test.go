@@ -2,12 +2,14 @@ package stampede
 
 import (
 	"crypto/sha256"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
@@ -124,6 +126,23 @@ func TestRenewedCertificateAppliesOnceItsKeyMatches(t *testing.T) {
 		check(t, os.Rename(ca.Path("next"+extension), ca.Path("me"+extension)))
 	}
 	eventually(t, "the new certificate is shown", func() bool { return signAndVerify(t.Context(), client, 0) == nil })
+}
+
+func TestRenewalThatNoServerWouldTakeLeavesTheLastCertificate(t *testing.T) {
+	server, ca := startSecure(t)
+	ca.Issue(t, "me", "issuer.example")
+	client := newClient(t, server.Address, Config{
+		TLS: &TLS{CAFile: ca.Path("ca.crt"), CertFile: ca.Path("me.crt"), KeyFile: ca.Path("me.key")},
+	})
+	for _, renewal := range []x509.Certificate{
+		{NotBefore: time.Now().Add(10 * time.Minute)},
+		{NotAfter: time.Now().Add(-time.Minute)},
+		{SignatureAlgorithm: x509.ECDSAWithSHA1},
+	} {
+		ca.IssueLike(t, "me", renewal)
+		rereadAt(client, 0)
+		check(t, signAndVerify(t.Context(), client, 0))
+	}
 }
 
 func TestRejectedHandshakeHasTheFilesReread(t *testing.T) {

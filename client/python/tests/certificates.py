@@ -9,8 +9,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from servers import write_key
 
 
-def draft(subject, issuer, public_key):
-    now = datetime.datetime.now(datetime.timezone.utc)
+def draft(subject, issuer, public_key, days_ahead=0):
+    now = datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(days_ahead)
     return (
         x509.CertificateBuilder(
             issuer_name=x509.Name.from_rfc4514_string(f"CN={issuer}"),
@@ -23,10 +23,10 @@ def draft(subject, issuer, public_key):
     )
 
 
-def issue(folder, name, hosts=(), root_key=None, key=None):
+def issue(folder, name, hosts=(), root_key=None, key=None, days_ahead=0):
     """Writes NAME.crt and NAME.key, and returns the key. Without `root_key`, it is a root."""
     key = key or ec.generate_private_key(ec.SECP256R1())
-    builder = draft(name, "root" if root_key else name, key.public_key())
+    builder = draft(name, "root" if root_key else name, key.public_key(), days_ahead)
     builder = builder.add_extension(x509.BasicConstraints(not root_key, None), critical=True)
     if hosts:
         builder = builder.add_extension(x509.SubjectAlternativeName(hosts), critical=False)

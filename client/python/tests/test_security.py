@@ -8,6 +8,8 @@ import sys
 
 import pytest
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 import stampede
 from certificates import issue
@@ -71,6 +73,24 @@ def test_a_renewed_certificate_applies_once_its_key_matches(
         with pytest.raises(stampede.PermissionDeniedError):
             client.sign("jwt", b"a")
         shutil.copy(files / renewed, path)
+    assert client.sign("jwt", b"a") == expected(b"a")
+
+
+@pytest.mark.parametrize("fault", ["early", "expired", "weak", "pipe"])
+def test_a_renewal_that_cannot_serve_leaves_the_last_certificate(
+    connect, guarded, files, tmp_path, monkeypatch, fault
+):
+    monkeypatch.setattr("stampede._credentials._REREAD_SECONDS", 0)
+    cert, key = (shutil.copy(files / name, tmp_path) for name in ("caller.crt", "caller.key"))
+    client = connect(guarded, tls=stampede.Tls(ca=files / "root.crt", cert=cert, key=key))
+    root_key = load_pem_private_key((files / "root.key").read_bytes(), None)
+    if fault == "pipe":
+        os.remove(key)
+        os.mkfifo(key)
+    elif fault == "weak":
+        issue(tmp_path, "caller", root_key=root_key, key=rsa.generate_private_key(65537, 1024))
+    else:
+        issue(tmp_path, "caller", root_key=root_key, days_ahead=2 if fault == "early" else -2)
     assert client.sign("jwt", b"a") == expected(b"a")
 
 

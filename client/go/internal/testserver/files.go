@@ -1,6 +1,7 @@
 package testserver
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -91,14 +92,20 @@ func NewAuthority(t testing.TB) *Authority {
 
 // Issue writes FILE.crt and FILE.key, for a DNS name and 127.0.0.1.
 func (a *Authority) Issue(t testing.TB, file, dnsName string) {
-	a.write(t, file, &x509.Certificate{DNSNames: []string{dnsName}, IPAddresses: []net.IP{{127, 0, 0, 1}}})
+	a.IssueLike(t, file, x509.Certificate{DNSNames: []string{dnsName}, IPAddresses: []net.IP{{127, 0, 0, 1}}})
+}
+
+// IssueLike writes FILE.crt and FILE.key. The dates default to an hour before and after now.
+func (a *Authority) IssueLike(t testing.TB, file string, template x509.Certificate) {
+	a.write(t, file, &template)
 }
 
 func (a *Authority) write(t testing.TB, file string, template *x509.Certificate) (*x509.Certificate, *ecdsa.PrivateKey) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Check(t, err)
 	template.Subject.CommonName = file
-	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	template.NotBefore = cmp.Or(template.NotBefore, time.Now().Add(-time.Hour))
+	template.NotAfter = cmp.Or(template.NotAfter, time.Now().Add(time.Hour))
 	issuer, issuerKey := a.certificate, a.key
 	if issuer == nil {
 		issuer, issuerKey = template, key

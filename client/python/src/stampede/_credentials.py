@@ -6,9 +6,13 @@ import contextlib
 import os
 import re
 import ssl
+import stat
 import time
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from pathlib import Path
+
+from cryptography import x509
 
 _TOKEN = re.compile(r"[!-~]{1,16384}")
 _REREAD_SECONDS = 1.0
@@ -82,7 +86,8 @@ class Credentials:
         if self.tls:
             with contextlib.suppress(OSError, ValueError):
                 pems = _read_pems(self.tls, self._current.pems)
-                self._current = Identity(pems, self._current.token)
+                if pems is not self._current.pems and _is_valid_now(pems):
+                    self._current = Identity(pems, self._current.token)
 
     def replace(self, refused: Identity) -> bool:
         """Looks for another identity than one that the server has refused. True if there is one.
@@ -115,6 +120,22 @@ def _to_token(text: str, source: str) -> str:
     return token
 
 
+def _is_valid_now(pems: Pems) -> bool:
+    """Of the caller's certificate, if there is one."""
+    _, _, chain = pems
+    if chain is None:
+        return True
+    leaf = x509.load_pem_x509_certificate(chain)
+    return leaf.not_valid_before_utc <= datetime.now(timezone.utc) <= leaf.not_valid_after_utc
+
+
+def _read_tls_file(path: str | os.PathLike[str]) -> bytes:
+    # A pipe could not be read again, and might block.
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise ValueError(f"{path} is not a regular file")
+    return Path(path).read_bytes()
+
+
 def _read_pems(tls: Tls, known: Pems | None) -> Pems:
     """Checks all but `known` ones, since gRPC would report bad ones only as an outage."""
     if (tls.cert is None) != (tls.key is None):
@@ -123,7 +144,7 @@ def _read_pems(tls: Tls, known: Pems | None) -> Pems:
     if any("-----BEGIN" in str(path) for path in paths):
         # The error for a missing file would quote the key.
         raise ValueError("Tls takes the paths of PEM files, not their contents")
-    pems = tuple(None if path is None else Path(path).read_bytes() for path in paths)
+    pems = tuple(None if path is None else _read_tls_file(path) for path in paths)
     if pems == known:
         return known
     checker = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
