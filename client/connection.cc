@@ -13,6 +13,13 @@ namespace {
 
 constexpr int kKeysPerPage = 1000;
 
+// Returns a function that says how much of `timeout` is left.
+auto Countdown(absl::Duration timeout) {
+  return [timeout, start = RetryPolicy::Clock::now()] {
+    return timeout - absl::FromChrono(RetryPolicy::Clock::now() - start);
+  };
+}
+
 }  // namespace
 
 Connection::Connection(Endpoint endpoint, int max_attempts)
@@ -22,11 +29,7 @@ template <class Request, class Response>
 absl::StatusOr<Response> Connection::Call(
     grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Response*),
     const Request& request, std::optional<absl::Duration> timeout, int max_attempts) const {
-  const auto start = RetryPolicy::Clock::now();
-  const auto remaining = [&] {
-    return timeout.value_or(endpoint_.options().timeout) -
-           absl::FromChrono(RetryPolicy::Clock::now() - start);
-  };
+  const auto remaining = Countdown(timeout.value_or(endpoint_.options().timeout));
   const RetryPolicy retries(std::min(max_attempts, max_attempts_));
   for (Attempts attempts;;) {
     grpc::ClientContext context;
@@ -36,11 +39,11 @@ absl::StatusOr<Response> Connection::Call(
     const auto [error, renewed] = replicas_.End(route, status, context);
     if (error.ok()) return response;
     const auto backoff = retries.Backoff(error, /*replica=*/0, attempts, renewed);
-    if (!backoff || IsMiss(error)) return error;
-    const absl::Duration asked = absl::FromChrono(RetryAfter(error));
-    const absl::Duration longest = absl::FromChrono(*backoff);
-    if (asked + longest >= remaining()) return error;
-    absl::SleepFor(asked + longest * absl::Uniform(absl::InsecureBitGen(), 0.5, 1.0));
+    if (!backoff || IsMiss(error)) return attempts.Verdict(error);
+    const absl::Duration pause =
+        absl::FromChrono(Pause(error, *backoff, absl::Uniform(absl::InsecureBitGen(), 0.0, 1.0)));
+    if (pause >= remaining()) return attempts.Verdict(error);
+    absl::SleepFor(pause);
   }
 }
 
@@ -56,11 +59,12 @@ absl::StatusOr<v1::Key> Connection::GetKey(const std::string& name,
 
 absl::StatusOr<std::vector<v1::Key>> Connection::ListKeys(
     std::optional<absl::Duration> timeout) const {
+  const auto remaining = Countdown(timeout.value_or(endpoint_.options().timeout));
   std::vector<v1::Key> keys;
   v1::ListKeysRequest request;
   request.set_page_size(kKeysPerPage);
   do {
-    absl::StatusOr<v1::ListKeysResponse> page = Call(&Stub::ListKeys, request, timeout);
+    absl::StatusOr<v1::ListKeysResponse> page = Call(&Stub::ListKeys, request, remaining());
     if (!page.ok()) return page.status();
     std::ranges::move(*page->mutable_keys(), std::back_inserter(keys));
     request.set_page_token(page->next_page_token());

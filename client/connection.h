@@ -28,7 +28,7 @@ class Connection {
   absl::StatusOr<v1::Key> GetKey(const std::string& name,
                                  std::optional<absl::Duration> timeout = {},
                                  int max_attempts = kUntilTheDeadline) const;
-  // Every page, in order of name.
+  // Every page, in order of name, under one deadline.
   absl::StatusOr<std::vector<v1::Key>> ListKeys(std::optional<absl::Duration> timeout = {}) const;
   absl::StatusOr<v1::ListKeysResponse> ListPage(const v1::ListKeysRequest& request) const;
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
@@ -57,6 +58,13 @@ std::string Trailer(const grpc::ClientContext& context, std::string_view name) {
   return {found->second.data(), found->second.size()};
 }
 
+absl::Status WithTrailer(absl::Status error, const grpc::ClientContext& context,
+                         std::string_view name) {
+  if (const std::string value = Trailer(context, name); !value.empty())
+    error.SetPayload(name, absl::Cord(value));
+  return error;
+}
+
 // How a proxy or a stopping server ends a call that it cuts off.
 bool IsReset(const grpc::Status& status) {
   const grpc::StatusCode code = status.error_code();
@@ -75,6 +83,14 @@ absl::Status ErrorWithReason(absl::StatusCode code, std::string_view reason,
                      absl::StrCat(message, " (", reason, ")"));
   error.SetPayload(kReasonTrailer, absl::Cord(reason));
   return error;
+}
+
+std::string ErrorRequestId(const absl::Status& error) {
+  return std::string(error.GetPayload(kRequestIdTrailer).value_or(absl::Cord()));
+}
+
+absl::Status WithRequestId(absl::Status error, const grpc::ClientContext& context) {
+  return WithTrailer(std::move(error), context, kRequestIdTrailer);
 }
 
 std::string FailureReason(const grpc::ClientContext& context) {
@@ -113,10 +129,7 @@ absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& co
     absl::Status error = ErrorWithReason(
         sent, reason,
         sent == code ? status.error_message() : "the server refused the call through a proxy");
-    if (const std::string wait = Trailer(context, kRetryAfterTrailer); !wait.empty()) {
-      error.SetPayload(kRetryAfterTrailer, absl::Cord(wait));
-    }
-    return error;
+    return WithRequestId(WithTrailer(std::move(error), context, kRetryAfterTrailer), context);
   }
   if (IsReset(status)) {
     return ErrorWithReason(

@@ -20,6 +20,12 @@ std::string ErrorReason(const absl::Status& error);
 absl::Status ErrorWithReason(absl::StatusCode code, std::string_view reason,
                              std::string_view message);
 
+// The server's name for the call that failed, which merged operations share. Empty if no server
+// answered.
+std::string ErrorRequestId(const absl::Status& error);
+// Gives `error` the ID of a call that has ended, if that has one.
+absl::Status WithRequestId(absl::Status error, const grpc::ClientContext& context);
+
 // The server's reason for a call that has ended. Empty if it gave none.
 std::string FailureReason(const grpc::ClientContext& context);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "client/errors.h"
 
@@ -28,6 +27,11 @@ bool IsMiss(const absl::Status& error) {
   return absl::IsNotFound(error) || ErrorReason(error) == "KID_MISMATCH";
 }
 
+std::chrono::nanoseconds Pause(const absl::Status& error, std::chrono::nanoseconds backoff,
+                               double draw) {
+  return RetryAfter(error) + std::chrono::round<std::chrono::nanoseconds>(backoff * (1 + draw) / 2);
+}
+
 uint64_t RetryPolicy::NoteReplica(const std::string& peer, Clock::time_point now) {
   auto replica = std::ranges::find(replicas_, peer, &Replica::peer);
   if (replica == replicas_.end()) {
@@ -47,7 +51,9 @@ std::optional<RetryPolicy::Clock::duration> RetryPolicy::Backoff(const absl::Sta
                                                                  uint64_t replica,
                                                                  Attempts& attempts,
                                                                  bool renewed) const {
-  if (renewed && !std::exchange(attempts.renewed, true)) return Clock::duration::zero();
+  attempts.renewed = renewed && !attempts.renewed;
+  if (attempts.renewed) return Clock::duration::zero();
+  attempts.setback = attempts.Verdict(error);
   // A proxy's own timeout can end a call whose items have time left.
   if (IsTransient(error)) {
     attempts.rejections = ErrorReason(error) == "HANDSHAKE_FAILED" ? attempts.rejections + 1 : 0;

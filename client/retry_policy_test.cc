@@ -52,6 +52,18 @@ TEST_F(RetryPolicyTest, ARefusedIdentityIsRetriedOnceIfThereIsAnother) {
   EXPECT_EQ(policy_.Backoff(refused, 0, attempts_, /*renewed=*/true), std::nullopt);
 }
 
+TEST_F(RetryPolicyTest, AnAttemptAfterABackoffMayRenewItsIdentityAgain) {
+  const absl::Status refused = absl::UnauthenticatedError("");
+  EXPECT_EQ(policy_.Backoff(refused, 0, attempts_, /*renewed=*/true), 0ms);
+  EXPECT_EQ(policy_.Backoff(absl::UnavailableError(""), 0, attempts_), 10ms);
+  EXPECT_EQ(policy_.Backoff(refused, 0, attempts_, /*renewed=*/true), 0ms);
+}
+
+TEST_F(RetryPolicyTest, APauseIsFromHalfTheBackoffToAllOfIt) {
+  EXPECT_EQ(Pause(absl::UnavailableError(""), 40ms, 0), 20ms);
+  EXPECT_EQ(Pause(absl::UnavailableError(""), 40ms, 1), 40ms);
+}
+
 TEST_F(RetryPolicyTest, ARevocationIsFinalAndAnotherKidIsAMiss) {
   const auto code = absl::StatusCode::kFailedPrecondition;
   EXPECT_EQ(AttemptsUntilFinal(ErrorWithReason(code, "VERSION_DISABLED", ""), first_), 1);

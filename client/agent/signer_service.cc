@@ -31,6 +31,9 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContextBase& context
   if (const std::string reason = ErrorReason(status); !reason.empty()) {
     context.AddTrailingMetadata(std::string(kReasonTrailer), reason);
   }
+  if (const std::string id = ErrorRequestId(status); !id.empty()) {
+    context.AddTrailingMetadata(std::string(kRequestIdTrailer), id);
+  }
   if (const int64_t wait = RetryAfter(status).count(); wait > 0) {
     context.AddTrailingMetadata(std::string(kRetryAfterTrailer), absl::StrCat(wait));
   }

@@ -14,6 +14,7 @@
 #include "client/agent/agent.h"
 #include "client/cli/commands.h"
 #include "client/cli/flag_types.h"
+#include "client/errors.h"
 #include "keystore/folder/unwrapper.h"
 #include "proto/transport.h"
 #include "proto/version.h"
@@ -352,7 +353,9 @@ int Main(int argc, char** argv) {
     return kUsageExitCode;
   }
   if (status.ok()) return 0;
-  std::cerr << "stampede: " << Printable(status.message()) << "\n";
+  const std::string id = ErrorRequestId(status);
+  std::cerr << "stampede: " << Printable(status.message())
+            << (id.empty() ? "" : ", in request " + Printable(id)) << "\n";
   return kFailureExitCode;
 }
 

@@ -34,13 +34,14 @@ thread_local bool on_lane = false;
 // The lane whose reply this thread is handing to a callback, until that submits an item.
 thread_local const Lane* replaceable = nullptr;
 
-Result ToResult(v1::SignResult& result) {
+Result ToResult(v1::SignResult& result, const grpc::ClientContext& context) {
   if (!result.has_error()) {
     return Output{std::move(*result.mutable_signature()), result.key_version()};
   }
   const v1::Error& error = result.error();
-  return ErrorWithReason(static_cast<absl::StatusCode>(error.code()), error.reason(),
-                         error.message());
+  return WithRequestId(
+      ErrorWithReason(static_cast<absl::StatusCode>(error.code()), error.reason(), error.message()),
+      context);
 }
 
 }  // namespace
@@ -176,21 +177,22 @@ void Lane::Receive(Call& call) {
     window_ = std::max<size_t>(window_ / 2, 1);
   }
 
-  const Clock::time_point earliest = now + RetryAfter(failure);
-  const int jitter_percent = absl::Uniform(random_, 50, 101);
+  const double draw = absl::Uniform(random_, 0.0, 1.0);  // One, so that the items stay together.
   for (int i = 0; i < std::ssize(call.items); ++i) {
     Item& item = call.items[i];
     if (!item.done) continue;
-    Result result = failure.ok() ? ToResult(*reply_.mutable_results(i)) : failure;
-    const std::optional<Clock::duration> backoff =
-        result.ok() ? std::nullopt
-                    : retries_.Backoff(result.status(), replica, item.attempts, renewed);
-    if (backoff && earliest + *backoff < item.deadline) {
-      backing_off_[earliest + *backoff * jitter_percent / 100].push_back(std::move(item));
-    } else {
-      replaceable = absl::Bernoulli(random_, kMigration) ? nullptr : this;
-      Answer(item, std::move(result));
+    Result result = failure.ok() ? ToResult(*reply_.mutable_results(i), call.context) : failure;
+    if (!result.ok()) {
+      const auto backoff = retries_.Backoff(result.status(), replica, item.attempts, renewed);
+      const auto due = backoff ? now + Pause(result.status(), *backoff, draw) : item.deadline;
+      if (due < item.deadline) {
+        backing_off_[due].push_back(std::move(item));
+        continue;
+      }
+      result = item.attempts.Verdict(result.status());
     }
+    replaceable = absl::Bernoulli(random_, kMigration) ? nullptr : this;
+    Answer(item, std::move(result));
   }
   replaceable = nullptr;
   for (v1::SignResult& unclaimed : *reply_.mutable_results()) {
@@ -204,7 +206,7 @@ void Lane::Sweep(Clock::time_point now, bool all) {
     if (item.done && (all || item.stop.stop_requested())) {
       Answer(item, absl::CancelledError(all ? "the client was closed" : "the caller cancelled"));
     } else if (item.done && item.deadline <= now) {
-      Answer(item, NoAnswerError(endpoint_.options()));
+      Answer(item, item.attempts.Verdict(NoAnswerError(endpoint_.options())));
     }
     return !item.done;
   };

@@ -15,6 +15,7 @@ from audited import (
     lines,
     post,
     public_key,
+    replace,
     rule,
     sha256,
     signing,
@@ -136,7 +137,15 @@ def test_errors_carry_request_ids_too(rig):
         call(stub.ListKeys, pb.ListKeysRequest(), "app")[1]["stampede-request-id"],
         post(rig, "sign/absent", {"input": "aGk="}, "app")[1]["X-Request-Id"],
         post(rig, "sign/ca", {"input": "aGk="}, "stranger")[1]["X-Request-Id"],
+        post(rig, "keys/ca/rotate", {}, "app")[1]["X-Request-Id"],
+        post(rig, "unknown", {}, "app")[1]["X-Request-Id"],
     ]
+    for caller in "app", "stranger":  # An item's error, and a call's.
+        replace(rig.folder / "token", token_of(caller))
+        flags = f"--server={rig.server_address}", "--token-file=token"
+        ids.append(rig.attempt("stampede", "decrypt", "ca", "token", *flags).stderr.split()[-1])
+    rig.start_agent("--token-file=token")
+    ids.append(call(connect(rig.agent_address).Sign, signing("ca"))[1]["stampede-request-id"])
 
     assert len({uuid.UUID(each) for each in ids}) == len(ids)
 

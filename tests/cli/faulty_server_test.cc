@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <thread>
@@ -157,6 +158,15 @@ TEST_F(FaultyServerTest, KeysFollowsPages) {
 TEST_F(FaultyServerTest, ACallEndsAtItsDeadline) {
   service.sign = Hang;
   ExpectRefusal("call sign jwt --timeout 200ms", "before the timeout");
+}
+
+TEST_F(FaultyServerTest, ADeadlineDuringARetryGivesTheFailureBeforeIt) {
+  std::atomic<int> calls = 0;
+  service.sign = [&](grpc::ServerContext& call) {
+    return calls++ == 0 ? Refuse(call) : Hang(call);
+  };
+  ExpectRefusal("call sign jwt --timeout 2s", "(QUEUE_FULL)");
+  EXPECT_GE(calls, 2);
 }
 
 TEST_F(FaultyServerTest, TheServersTextStaysOneLine) {
