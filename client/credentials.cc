@@ -45,12 +45,15 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> NewTransport(
   return credentials;
 }
 
-absl::StatusOr<std::string> ReadToken(const ConnectionOptions& options) {
+absl::StatusOr<std::string> ReadAuthorization(const ConnectionOptions& options) {
   if (options.token_file == kStandardStream) {
     // It would swallow the input, and leave an empty message to be signed.
     return absl::InvalidArgumentError("--token-file cannot be standard input");
   }
-  return options.token_file.empty() ? TokenFromEnvironment() : ReadTokenFile(options.token_file);
+  absl::StatusOr<std::string> token =
+      options.token_file.empty() ? TokenFromEnvironment() : ReadTokenFile(options.token_file);
+  if (token.ok() && !token->empty()) token->insert(0, "Bearer ");
+  return token;
 }
 
 }  // namespace
@@ -65,10 +68,10 @@ absl::StatusOr<std::unique_ptr<ClientCredentials>> ClientCredentials::Read(
   std::unique_ptr<ClientCredentials> credentials(new ClientCredentials(options));
   const auto transport = NewTransport(options);
   if (!transport.ok()) return transport.status();
-  const absl::StatusOr<std::string> token = ReadToken(options);
-  if (!token.ok()) return token.status();
-  credentials->from_file_ = *token;
-  credentials->current_.Set(std::make_shared<CallerIdentity>(CallerIdentity{*transport, *token}));
+  const absl::StatusOr<std::string> header = ReadAuthorization(options);
+  if (!header.ok()) return header.status();
+  credentials->from_file_ = *header;
+  credentials->current_.Set(std::make_shared<CallerIdentity>(CallerIdentity{*transport, *header}));
   return credentials;
 }
 
@@ -84,9 +87,9 @@ void ClientCredentials::Reread() {
   CallerIdentity next = *current_.Get();
   // A pipe has given all that it had, and might block.
   if (std::error_code ignored; std::filesystem::is_regular_file(options_.token_file, ignored)) {
-    if (const auto token = ReadTokenFile(options_.token_file); token.ok() && *token != from_file_) {
-      from_file_ = *token;
-      previous_ = std::exchange(next.token, *token);
+    if (const auto header = ReadAuthorization(options_); header.ok() && *header != from_file_) {
+      from_file_ = *header;
+      previous_ = std::exchange(next.authorization, *header);
     }
   }
   if (std::vector<SecretBytes> files = ReadTlsFiles(options_); files != tls_files_) {
@@ -102,7 +105,7 @@ bool ClientCredentials::Replace(const CallerIdentity& refused) {
   Reread();
   const std::scoped_lock lock(mutex_);
   if (*current_.Get() != refused) return true;
-  if (refused.token == previous_) previous_.clear();
+  if (refused.authorization == previous_) previous_.clear();
   const CallerIdentity next = {refused.transport, previous_.empty() ? from_file_ : previous_};
   if (next == refused) return false;
   current_.Set(std::make_shared<CallerIdentity>(next));

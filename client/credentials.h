@@ -21,7 +21,7 @@ struct CallerIdentity {
   bool operator==(const CallerIdentity&) const = default;
 
   std::shared_ptr<grpc::ChannelCredentials> transport;  // A new one when the TLS files change.
-  std::string token;                                    // Or empty.
+  std::string authorization;                            // That header, or empty.
 };
 
 // The token and the TLS files, followed as they are renewed. While a file is unusable, as in the
@@ -52,7 +52,7 @@ class ClientCredentials {
 
   std::mutex mutex_;                    // Held to set `current_`. Guards the rest.
   std::vector<SecretBytes> tls_files_;  // As they last loaded.
-  std::string from_file_;               // The token that its file last gave.
+  std::string from_file_;               // The header that the token's file last gave.
   std::string previous_;                // The one in use before that, until the server refuses it.
 };
 

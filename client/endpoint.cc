@@ -86,7 +86,8 @@ std::shared_ptr<const CallerIdentity> Endpoint::PrepareCall(grpc::ClientContext&
                                                             absl::Duration timeout) const {
   context.set_deadline(gpr_time_from_nanos(absl::ToInt64Nanoseconds(timeout), GPR_TIMESPAN));
   std::shared_ptr<const CallerIdentity> identity = credentials_->Get();
-  if (!identity->token.empty()) context.AddMetadata("authorization", "Bearer " + identity->token);
+  if (!identity->authorization.empty())
+    context.AddMetadata("authorization", identity->authorization);
   return identity;
 }
 
