@@ -12,13 +12,14 @@ namespace stampede {
 // Thread-compatible.
 class BusyTime {
  public:
+  explicit BusyTime(int concurrency) : concurrency_(concurrency) {}
+
   // `blocks` is negative when their batch ends.
-  void Add(const Engine& engine, SizeClass size_class, int blocks, Time now) {
+  void Add(const EngineCapacity& capacity, int blocks, Time now) {
     total_ = Until(now);
     since_ = now;
-    const int at_once = engine.capacity(size_class).at_once;
-    in_use_ += at_once > 0 ? kWhole * blocks / at_once
-                           : kWhole * std::clamp(blocks, -1, 1) / engine.info().concurrency;
+    in_use_ += capacity.at_once > 0 ? kWhole * blocks / capacity.at_once
+                                    : kWhole * std::clamp(blocks, -1, 1) / concurrency_;
   }
 
   Duration Until(Time now) const {
@@ -29,6 +30,7 @@ class BusyTime {
  private:
   static constexpr int64_t kWhole = int64_t{1} << 30;
 
+  int concurrency_;
   int64_t in_use_ = 0;
   Time since_;
   Duration total_ = {};

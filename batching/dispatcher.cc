@@ -78,10 +78,11 @@ Dispatcher::Dispatcher(const EngineSet& engines, const DispatchOptions& options,
       gpu_(MakeQueue(EngineKind::kGpu, engines, options, clock)),
       cpu_(MakeQueue(EngineKind::kCpu, engines, options, clock)),
       windows_(engines.size()),
-      busy_(engines.size()),
       faults_(engines.size()),
       completions_(options.completion_threads) {
   for (int c = 0; c < kSizeClasses; ++c) homes_[c] = engines.HomeOf(static_cast<SizeClass>(c));
+  for (int index = 0; index < engines.size(); ++index)
+    busy_.emplace_back(engines[index].info().concurrency);
   // Sleepers wake in the order in which they lay down, so GPUs alternate here to share light load.
   const size_t threads = gpu_.idle_threads() + cpu_.idle_threads();
   for (int round = 0; feeders_.size() < threads; ++round) {
@@ -192,7 +193,7 @@ void Dispatcher::Serve(int engine_index, const Batch& batch, std::vector<Operati
   RunWindow& window = windows_[engine_index];
   const EngineCapacity capacity = engines_[engine_index].capacity(batch.size_class);
   window.Enter(capacity, batch.size);
-  busy_[engine_index].Add(engines_[engine_index], batch.size_class, batch.size, clock_.Now());
+  busy_[engine_index].Add(capacity, batch.size, clock_.Now());
   lock.unlock();
   if (!batch.expired.empty() || !batch.cancelled.empty()) {
     observer_.OnDropped(CountBlocks(batch.expired), CountBlocks(batch.cancelled));
@@ -205,7 +206,7 @@ void Dispatcher::Serve(int engine_index, const Batch& batch, std::vector<Operati
   Conclude(batch, verdict, done);
   queue.Done();
   window.Leave(capacity, batch.size);
-  busy_[engine_index].Add(engines_[engine_index], batch.size_class, -batch.size, clock_.Now());
+  busy_[engine_index].Add(capacity, -batch.size, clock_.Now());
   if (gpu_.idle() && cpu_.idle()) {
     idle_since_ = clock_.Now();
     went_idle_.notify_all();
