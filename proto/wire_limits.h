@@ -13,7 +13,7 @@ inline constexpr size_t kMaxMessageBytes = size_t{64} << 10;  // Of a `message` 
 
 // The trailer in which a failed call gives its stable reason.
 inline constexpr std::string_view kReasonTrailer = "stampede-reason";
-// With QUOTA_EXCEEDED: the milliseconds after which the same call could pass.
+// With QUOTA_EXCEEDED and ISSUER_UNAVAILABLE: the milliseconds after which the call could pass.
 inline constexpr std::string_view kRetryAfterTrailer = "stampede-retry-after-ms";
 // Of every call that the server itself answers.
 inline constexpr std::string_view kRequestIdTrailer = "stampede-request-id";

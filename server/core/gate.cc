@@ -9,9 +9,9 @@
 namespace stampede {
 namespace {
 
-// Enough for an issuer's usual answer. A caller with few attempts must not spend them all before
-// it.
-constexpr std::chrono::milliseconds kFetchTime(500);
+// One such wait covers a usual fetch of an issuer's keys. Four, as in the command's five attempts,
+// cover the pause between two fetches as well.
+constexpr std::chrono::milliseconds kFetchTime(750);
 
 }  // namespace
 

@@ -178,7 +178,7 @@ def test_discovery_follows_a_rotation_and_outlasts_an_outage(rig):
         eventually(lambda: "cannot read the keys" in verdict(rig, mint(issuer.url)))
         _, trailers = call(connect(rig.server_address).Sign, signing("ca"), mint(issuer.url))
         assert trailers["stampede-reason"] == "ISSUER_UNAVAILABLE"
-        assert trailers["stampede-retry-after-ms"] == "500"
+        assert trailers["stampede-retry-after-ms"] == "750"
         assert verdict(rig, mint(issuer.url, "ES256")) == "OK"
         eventually(lambda: f'{DISCOVERY}": it answered HTTP 404' in rig.log("server"))
 
@@ -192,6 +192,18 @@ def test_a_fetch_that_began_before_a_key_was_named_does_not_refuse_it(rig):
     with serving(rig.folder) as issuer:
         start(rig, allow(rig, JOB, issuers=[issuer.entry]))
         assert "no key" in settled(rig, mint(CI, headers={"kid": "a stranger's"}))
+
+        issuer.pages["/keys?v=1"] = {"keys": [jwk("ES256")]}
+        assert settled(rig, mint(CI, "ES256")) == "OK"
+
+
+def test_a_key_that_was_named_before_it_was_published_is_looked_for_again(rig):
+    with serving(rig.folder) as issuer:
+        start(rig, allow(rig, JOB, issuers=[issuer.entry]))
+        assert "no key" in settled(rig, mint(CI, "ES256"))
+        asked = len(issuer.asked)
+        eventually(lambda: len(issuer.asked) > asked)  # That refusal brought one more fetch.
+        time.sleep(2.5)
 
         issuer.pages["/keys?v=1"] = {"keys": [jwk("ES256")]}
         assert settled(rig, mint(CI, "ES256")) == "OK"

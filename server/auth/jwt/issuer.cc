@@ -49,14 +49,15 @@ absl::Status Issuer::RefuseUnknownKey(const Token& token) {
   hurried_.notify_one();
   // Forgetting can only have a caller try again.
   if (first_named_.size() >= kMostUnknownKeys) first_named_.clear();
+  const Time now = Clock().Now();
   const Time first_named =
-      first_named_.try_emplace(absl::HashOf(token.kid, token.algorithm->name), Clock().Now())
-          .first->second;
-  if (read_at_ && first_named < *read_at_) {
+      first_named_.try_emplace(absl::HashOf(token.kid, token.algorithm->name), now).first->second;
+  if (last_reading_ && first_named < last_reading_->began &&
+      now < last_reading_->ended + kNetworkPause) {
     return absl::UnauthenticatedError("the JWT's issuer has no key for its kid and alg");
   }
   return absl::UnavailableError(
-      last_outcome_.ok() || read_at_
+      last_outcome_.ok() || last_reading_
           ? "the server is fetching the keys of the JWT's issuer; try again"
           : "the server cannot read the keys of the JWT's issuer; its log says why");
 }
@@ -83,14 +84,14 @@ void Issuer::Run(const std::stop_token& stop) {
     hurried_.wait_for(lock, stop, source_.is_local() ? kFilePause : kNetworkPause,
                       [] { return false; });
     if (source_.is_local()) continue;
-    hurried_.wait_for(lock, stop, read_at_ ? kAfterSuccess : kAfterFailure,
+    hurried_.wait_for(lock, stop, last_reading_ ? kAfterSuccess : kAfterFailure,
                       [this] { return hurry_; });
   }
 }
 
 void Issuer::Apply(absl::StatusOr<JwkSet> reading, Time began) {
   absl::Status outcome = reading.status();
-  read_at_ = reading.ok() ? std::optional(began) : std::nullopt;
+  last_reading_ = reading.ok() ? std::optional(Interval{began, Clock().Now()}) : std::nullopt;
   if (reading.ok()) {
     // Even an empty set applies, or an issuer could not withdraw its last key.
     if (reading->empty()) {

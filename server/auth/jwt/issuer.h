@@ -34,8 +34,8 @@ class Issuer {
 
   const KeySource& source() const { return source_; }
   // UNAUTHENTICATED if it did not sign the token. An unknown key brings the next reading forward,
-  // and is UNAVAILABLE until one that began after a token first named that key has ended. However
-  // many ask, the issuer sees one in two seconds at most.
+  // and is UNAVAILABLE unless one that began after a token first named that key has just ended.
+  // However many ask, the issuer sees one in two seconds at most.
   absl::Status Verify(const Token& token);
   News TakeNews();
 
@@ -43,6 +43,10 @@ class Issuer {
   void Follow();
 
  private:
+  struct Interval {
+    Time began, ended;
+  };
+
   explicit Issuer(KeySource source) : source_(std::move(source)) {}
 
   void Run(const std::stop_token& stop);
@@ -54,7 +58,7 @@ class Issuer {
   mutable std::mutex mutex_;
   std::condition_variable_any hurried_;
   std::shared_ptr<const JwkSet> keys_ = std::make_shared<JwkSet>();
-  std::optional<Time> read_at_;  // When the last reading began. Unset unless it succeeded.
+  std::optional<Interval> last_reading_;           // Unset unless it succeeded.
   absl::flat_hash_map<size_t, Time> first_named_;  // By the hash of an unknown kid and alg.
   bool hurry_ = false;
   News news_;
