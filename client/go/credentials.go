@@ -3,14 +3,12 @@ package stampede
 import (
 	"cmp"
 	"context"
-	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -120,23 +118,6 @@ func (k *keyring) replace(refused *identity) bool {
 		k.current.Store(&next)
 	}
 	return next != *refused
-}
-
-// isPresentable reports whether the client's certificate, if any, is valid now and strong enough
-// for a server to take it.
-func isPresentable(config *tls.Config) bool {
-	if len(config.Certificates) == 0 {
-		return true
-	}
-	leaf, err := x509.ParseCertificate(config.Certificates[0].Certificate[0])
-	if err != nil || time.Now().Before(leaf.NotBefore) || time.Now().After(leaf.NotAfter) {
-		return false
-	}
-	if key, isRSA := leaf.PublicKey.(*rsa.PublicKey); isRSA && key.Size() < 2048/8 {
-		return false
-	}
-	weak := []x509.SignatureAlgorithm{x509.MD5WithRSA, x509.SHA1WithRSA, x509.ECDSAWithSHA1}
-	return !slices.Contains(weak, leaf.SignatureAlgorithm)
 }
 
 // readRegularFile refuses a pipe, which has given all that it had and might block.

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 from cryptography import x509
-from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 import stampede
@@ -76,7 +76,7 @@ def test_a_renewed_certificate_applies_once_its_key_matches(
     assert client.sign("jwt", b"a") == expected(b"a")
 
 
-@pytest.mark.parametrize("fault", ["early", "expired", "weak", "pipe"])
+@pytest.mark.parametrize("fault", ["early", "expired", "short key", "curve", "SHA-1", "pipe"])
 def test_a_renewal_that_cannot_serve_leaves_the_last_certificate(
     connect, guarded, files, tmp_path, monkeypatch, fault
 ):
@@ -87,7 +87,14 @@ def test_a_renewal_that_cannot_serve_leaves_the_last_certificate(
     if fault == "pipe":
         os.remove(key)
         os.mkfifo(key)
-    elif fault == "weak":
+    elif fault == "SHA-1":  # cryptography will not sign with it.
+        root = ("-CA", files / "root.crt", "-CAkey", files / "root.key")
+        subprocess.check_call(
+            ["openssl", "x509", "-sha1", *root, "-in", files / "caller.crt", "-out", cert]
+        )
+    elif fault == "curve":
+        issue(tmp_path, "caller", root_key=root_key, key=ec.generate_private_key(ec.SECP224R1()))
+    elif fault == "short key":
         issue(tmp_path, "caller", root_key=root_key, key=rsa.generate_private_key(65537, 1024))
     else:
         issue(tmp_path, "caller", root_key=root_key, days_ahead=2 if fault == "early" else -2)

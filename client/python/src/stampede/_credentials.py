@@ -9,10 +9,9 @@ import ssl
 import stat
 import time
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
 from pathlib import Path
 
-from cryptography import x509
+from stampede._certificate import is_presentable
 
 _TOKEN = re.compile(r"[!-~]{1,16384}")
 _REREAD_SECONDS = 1.0
@@ -86,7 +85,8 @@ class Credentials:
         if self.tls:
             with contextlib.suppress(OSError, ValueError):
                 pems = _read_pems(self.tls, self._current.pems)
-                if pems is not self._current.pems and _is_valid_now(pems):
+                _, _, chain = pems
+                if pems is not self._current.pems and (chain is None or is_presentable(chain)):
                     self._current = Identity(pems, self._current.token)
 
     def replace(self, refused: Identity) -> bool:
@@ -118,15 +118,6 @@ def _to_token(text: str, source: str) -> str:
     if not _TOKEN.fullmatch(token):
         raise ValueError(f"{source} must be one word of 1 to 16,384 printable ASCII characters")
     return token
-
-
-def _is_valid_now(pems: Pems) -> bool:
-    """Of the caller's certificate, if there is one."""
-    _, _, chain = pems
-    if chain is None:
-        return True
-    leaf = x509.load_pem_x509_certificate(chain)
-    return leaf.not_valid_before_utc <= datetime.now(timezone.utc) <= leaf.not_valid_after_utc
 
 
 def _read_tls_file(path: str | os.PathLike[str]) -> bytes:
