@@ -43,8 +43,10 @@ declare -A servers
 remember() { servers[$1]="$server $grpc $http"; }
 use() { read -r server grpc http <<<"${servers[$1]}"; }
 start_server --keys "$work/keys" --usage-metrics 100 && remember named
+# With the short delay, spans leave while their run is being measured.
 OTEL_EXPORTER_OTLP_ENDPOINT=http://$collector OTEL_TRACES_SAMPLER=parentbased_traceidratio \
-  OTEL_TRACES_SAMPLER_ARG=0.01 start_server --keys "$work/keys" && remember traced
+  OTEL_TRACES_SAMPLER_ARG=0.01 OTEL_BSP_SCHEDULE_DELAY=250 \
+  start_server --keys "$work/keys" && remember traced
 start_server --keys "$work/keys" && remember plain
 start_server --keys "$work/keys" && remember control
 
@@ -52,17 +54,18 @@ start_server --keys "$work/keys" && remember control
 single_row() { row "$1" $key --batch 1 --concurrency 1000 --token-file "$work/$2"; }
 
 # usage: cost SERVER TOKEN_FILE. Prints calls a second, and the processor seconds that the server and
-# the caller together spend on one.
-cost() {
+# the caller together spend on one. Fails if any did. In a subshell, or `time` would count any other
+# child that ends meanwhile.
+cost() (
   use "$1"
   local TIMEFORMAT='%U %S' ticks calls
   ticks=$(cpu_ticks) calls=$(metric operations_total)
   { time single_row "$1" "$2" >"$work/$1.json"; } 2>"$work/$1.time"
-  [[ $(<"$work/$1.json") =~ \"items_per_second\":\ ([0-9.]+) ]]
+  [[ $(<"$work/$1.json") =~ \"items_per_second\":\ ([0-9.]+).*\"failed\":\ 0, ]]
   awk -v rate="${BASH_REMATCH[1]}" -v ticks=$(($(cpu_ticks) - ticks)) -v hertz="$(getconf CLK_TCK)" \
     -v calls=$(($(metric operations_total) - calls)) \
     '{ print rate, (ticks / hertz + $1 + $2) / calls }' "$work/$1.time"
-}
+)
 
 # A shared host's speed drifts by a quarter within seconds, so each variant runs at the same time as
 # the control, and plain/token shows what differs by chance.
