@@ -58,13 +58,6 @@ std::string Trailer(const grpc::ClientContext& context, std::string_view name) {
   return {found->second.data(), found->second.size()};
 }
 
-absl::Status WithTrailer(absl::Status error, const grpc::ClientContext& context,
-                         std::string_view name) {
-  if (const std::string value = Trailer(context, name); !value.empty())
-    error.SetPayload(name, absl::Cord(value));
-  return error;
-}
-
 // How a proxy or a stopping server ends a call that it cuts off.
 bool IsReset(const grpc::Status& status) {
   const grpc::StatusCode code = status.error_code();
@@ -89,8 +82,13 @@ std::string ErrorRequestId(const absl::Status& error) {
   return std::string(error.GetPayload(kRequestIdTrailer).value_or(absl::Cord()));
 }
 
-absl::Status WithRequestId(absl::Status error, const grpc::ClientContext& context) {
-  return WithTrailer(std::move(error), context, kRequestIdTrailer);
+absl::Status WithRequestId(absl::Status error, const absl::Cord& id) {
+  if (!id.empty()) error.SetPayload(kRequestIdTrailer, id);
+  return error;
+}
+
+absl::Cord RequestIdOf(const grpc::ClientContext& context) {
+  return absl::Cord(Trailer(context, kRequestIdTrailer));
 }
 
 std::string FailureReason(const grpc::ClientContext& context) {
@@ -129,7 +127,10 @@ absl::Status CallError(const grpc::Status& status, const grpc::ClientContext& co
     absl::Status error = ErrorWithReason(
         sent, reason,
         sent == code ? status.error_message() : "the server refused the call through a proxy");
-    return WithRequestId(WithTrailer(std::move(error), context, kRetryAfterTrailer), context);
+    if (const std::string wait = Trailer(context, kRetryAfterTrailer); !wait.empty()) {
+      error.SetPayload(kRetryAfterTrailer, absl::Cord(wait));
+    }
+    return WithRequestId(std::move(error), RequestIdOf(context));
   }
   if (IsReset(status)) {
     return ErrorWithReason(

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/strings/cord.h"
 #include "client/connection_options.h"
 
 namespace stampede {
@@ -23,8 +24,9 @@ absl::Status ErrorWithReason(absl::StatusCode code, std::string_view reason,
 // The server's name for the call that failed, which merged operations share. Empty if no server
 // answered.
 std::string ErrorRequestId(const absl::Status& error);
-// Gives `error` the ID of a call that has ended, if that has one.
-absl::Status WithRequestId(absl::Status error, const grpc::ClientContext& context);
+absl::Status WithRequestId(absl::Status error, const absl::Cord& id);
+// The same name, of a call that has ended.
+absl::Cord RequestIdOf(const grpc::ClientContext& context);
 
 // The server's reason for a call that has ended. Empty if it gave none.
 std::string FailureReason(const grpc::ClientContext& context);

@@ -3,11 +3,13 @@
 #include <atomic>
 #include <chrono>
 #include <concepts>
+#include <mutex>
 #include <stop_token>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
@@ -31,13 +33,14 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContextBase& context
   if (const std::string reason = ErrorReason(status); !reason.empty()) {
     context.AddTrailingMetadata(std::string(kReasonTrailer), reason);
   }
-  if (const std::string id = ErrorRequestId(status); !id.empty()) {
-    context.AddTrailingMetadata(std::string(kRequestIdTrailer), id);
-  }
   if (const int64_t wait = RetryAfter(status).count(); wait > 0) {
     context.AddTrailingMetadata(std::string(kRetryAfterTrailer), absl::StrCat(wait));
   }
   return {static_cast<grpc::StatusCode>(status.code()), std::string(MessageOf(status))};
+}
+
+void AddRequestId(const std::string& id, grpc::ServerContextBase& context) {
+  if (!id.empty()) context.AddTrailingMetadata(std::string(kRequestIdTrailer), id);
 }
 
 absl::Status CheckBatchSize(int count) {
@@ -69,7 +72,7 @@ void Fill(Result result, Message& message) {
 // The caller's deadline, if it has one, and its cancellation reach each item.
 class MergedCall final : public Reactor {
  public:
-  MergedCall(const Context& context, int items) : unanswered_(items) {
+  MergedCall(Context& context, int items) : context_(context), unanswered_(items) {
     options_.stop = stop_.get_token();
     if (context.deadline() != std::chrono::system_clock::time_point::max()) {
       options_.timeout = absl::FromChrono(context.deadline()) - absl::Now();
@@ -77,6 +80,14 @@ class MergedCall final : public Reactor {
   }
 
   const CallOptions& options() const { return options_; }
+  // The reply names each call to a server that its items travelled in.
+  void NoteRequestId(const Result& result) {
+    const absl::Cord id =
+        result.ok() ? result->request_id : absl::Cord(ErrorRequestId(result.status()));
+    const std::lock_guard lock(mutex_);
+    if (request_ids_.size() == kMostRequestIds || absl::c_linear_search(request_ids_, id)) return;
+    AddRequestId(request_ids_.emplace_back(id), context_);
+  }
   void CountAnswer() {
     if (--unanswered_ == 0) Finish(grpc::Status::OK);
   }
@@ -84,15 +95,21 @@ class MergedCall final : public Reactor {
   std::vector<std::string*> plaintexts;  // In the response, to be wiped once that has left.
 
  private:
+  // Well within the 8 KiB of trailers that gRPC takes.
+  static constexpr size_t kMostRequestIds = 64;
+
   void OnCancel() override { stop_.request_stop(); }
   void OnDone() override {
     for (std::string* plaintext : plaintexts) WipeString(*plaintext);
     delete this;
   }
 
+  Context& context_;
   std::stop_source stop_;
   CallOptions options_;
   std::atomic<int> unanswered_;
+  std::mutex mutex_;  // Guards the next, and the trailers until the last answer.
+  std::vector<std::string> request_ids_;
 };
 
 // Private operations hold no thread. The rest may wait for a key, on gRPC's pool.
@@ -174,6 +191,7 @@ class Service final
 
   grpc::Status Answered(const absl::Status& status, Time start, grpc::ServerContext& context) {
     metrics_.Record(Protocol::kGrpc, Operation::kOther, status, start);
+    AddRequestId(ErrorRequestId(status), context);
     return ToGrpc(status, context);
   }
 
@@ -181,9 +199,10 @@ class Service final
   template <class Request, class Message, class Done>
   void Start(const Request& request, Message& message, MergedCall& call, Done done) {
     const auto fill = [&](Operation operation) {
-      return [=, this, &message, start = Clock().Now()](Result result) {
+      return [=, this, &message, &call, start = Clock().Now()](Result result) {
         const absl::Status status = result.status();
         metrics_.Record(Protocol::kGrpc, operation, status, start);
+        call.NoteRequestId(result);
         Fill(std::move(result), message);
         done(status);
       };

@@ -8,6 +8,7 @@
 
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 #include "absl/time/time.h"
 
 namespace stampede {
@@ -20,6 +21,7 @@ struct CallOptions {
 struct Output {
   std::string bytes;  // The signature, plaintext or ciphertext. Verify gives none.
   uint32_t key_version = 0;
+  absl::Cord request_id;  // As in ErrorRequestId. Empty for an operation that ran in this process.
 };
 
 // An error has a gRPC code, and the reason that ErrorReason reads.

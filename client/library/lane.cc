@@ -34,14 +34,14 @@ thread_local bool on_lane = false;
 // The lane whose reply this thread is handing to a callback, until that submits an item.
 thread_local const Lane* replaceable = nullptr;
 
-Result ToResult(v1::SignResult& result, const grpc::ClientContext& context) {
+Result ToResult(v1::SignResult& result, const absl::Cord& request_id) {
   if (!result.has_error()) {
-    return Output{std::move(*result.mutable_signature()), result.key_version()};
+    return Output{std::move(*result.mutable_signature()), result.key_version(), request_id};
   }
   const v1::Error& error = result.error();
   return WithRequestId(
       ErrorWithReason(static_cast<absl::StatusCode>(error.code()), error.reason(), error.message()),
-      context);
+      request_id);
 }
 
 }  // namespace
@@ -177,11 +177,12 @@ void Lane::Receive(Call& call) {
     window_ = std::max<size_t>(window_ / 2, 1);
   }
 
+  const absl::Cord request_id = RequestIdOf(call.context);
   const double draw = absl::Uniform(random_, 0.0, 1.0);  // One, so that the items stay together.
   for (int i = 0; i < std::ssize(call.items); ++i) {
     Item& item = call.items[i];
     if (!item.done) continue;
-    Result result = failure.ok() ? ToResult(*reply_.mutable_results(i), call.context) : failure;
+    Result result = failure.ok() ? ToResult(*reply_.mutable_results(i), request_id) : failure;
     if (!result.ok()) {
       const auto backoff = retries_.Backoff(result.status(), replica, item.attempts, renewed);
       const auto due = backoff ? now + Pause(result.status(), *backoff, draw) : item.deadline;

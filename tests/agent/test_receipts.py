@@ -106,6 +106,20 @@ def test_vaults_port_gives_the_id_of_its_receipt(rig):
         assert (line[field], line["outcome"]) == (sha256(hashed), "OK")
 
 
+def test_the_agent_gives_the_ids_of_its_callers_receipts(rig):
+    serve(rig, ca="sign")
+    replace(rig.folder / "token", token_of("app"))
+    rig.start_agent("--token-file=token")
+    stub = connect(rig.agent_address)
+
+    (line,) = receipts(rig, call(stub.Sign, signing("ca"))[1]["stampede-request-id"])
+    assert line["digest"] == sha256(b"hello")
+
+    _, ended = stub.BatchSign.with_call(pb.BatchSignRequest(requests=[signing("ca")] * 1100))
+    ids = [value for name, value in ended.trailing_metadata() if name == "stampede-request-id"]
+    assert sum(len(receipts(rig, each)) for each in ids) == 1100
+
+
 def test_pkcs11_operations_have_receipts_under_the_agents_identity(rig):
     add_programs(rig)
     serve(rig, ca="sign", box="decrypt")
