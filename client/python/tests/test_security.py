@@ -88,10 +88,9 @@ def test_a_renewal_that_cannot_serve_leaves_the_last_certificate(
         os.remove(key)
         os.mkfifo(key)
     elif fault == "SHA-1":  # cryptography will not sign with it.
-        root = ("-CA", files / "root.crt", "-CAkey", files / "root.key")
-        subprocess.check_call(
-            ["openssl", "x509", "-sha1", *root, "-in", files / "caller.crt", "-out", cert]
-        )
+        request = ["openssl", "req", "-config", os.devnull, "-x509", "-sha1", "-subj", "/CN=caller"]
+        root = ["-CA", files / "root.crt", "-CAkey", files / "root.key"]
+        subprocess.check_call([*request, *root, "-key", key, "-out", cert])
     elif fault == "curve":
         issue(tmp_path, "caller", root_key=root_key, key=ec.generate_private_key(ec.SECP224R1()))
     elif fault == "short key":
