@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/openssl.h"
 #include "base/secret_json.h"
+#include "base/utf8.h"
 #include "keystore/formats/key_file.h"
 #include "keystore/formats/spelling.h"
 #include "rsa/key_completion.h"
@@ -138,8 +139,10 @@ std::optional<absl::StatusOr<KeyHistory>> ParseVaultKey(ByteView contents) {
   const json::value* versions = Member(*key, "keys");
   if (versions != nullptr && versions->is_object())
     return Read(*key, Member(*data, "archived_keys"));
-  // Read as an ordinary key, it would lose its other versions and its number.
-  if (!HasVaultsMarks(AsText(bare))) return std::nullopt;
+  // Read as an ordinary key, it would lose its other versions and its number. A table can pass for
+  // base64url, so the marks may be only in the text as it came.
+  if (!HasVaultsMarks(AsText(bare)) && !HasVaultsMarks(AsText(AsUtf8(contents))))
+    return std::nullopt;
   return absl::InvalidArgumentError(
       "a key of Vault's, but cut short or not as JSON; give all that `vault read -format=json` "
       "prints, with no -field");
