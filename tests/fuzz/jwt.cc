@@ -48,7 +48,7 @@ bool RunToken(std::string_view input) {
     return false;
   }
   CHECK(!token->issuer.empty() && !token->subject.empty() && !token->audiences.empty());
-  CHECK(!keys.Verifies(*token));
+  CHECK(!keys.Verify(*token).ok());
   return keys.HasKeyFor(*token);
 }
 
@@ -61,7 +61,7 @@ bool RunSet(std::string_view input) {
   CHECK(keys->Covers(*keys));
   for (const std::string& seed : TokenSeeds()) {
     const std::string text = Compact(seed);
-    CHECK(!keys->Verifies(jwt::Token::Parse(text).value()));
+    CHECK(!keys->Verify(jwt::Token::Parse(text).value()).ok());
   }
   return !keys->empty();
 }
