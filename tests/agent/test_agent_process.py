@@ -50,11 +50,17 @@ def test_merges_the_operations_of_several_processes(rig, server):
     server.send_signal(signal.SIGSTOP)
     sign = ("stampede", "sign", "jwt", f"--server={rig.agent_address}", "--digest=" + "00" * 32)
     with ThreadPoolExecutor(count) as pool:
-        done = pool.map(lambda i: rig.run(*sign, "-o", f"{i}.sig"), range(count))
+        runs = [pool.submit(rig.run, *sign, "-o", f"{i}.sig") for i in range(count)]
         sockets = Path("/proc/net/unix")
-        eventually(lambda: sockets.read_text().count(f"{rig.folder}/agent.sock") > count)
+        eventually(
+            lambda: (
+                sockets.read_text().count(f"{rig.folder}/agent.sock") > count
+                or any(run.done() for run in runs)  # It has failed, and says why below.
+            )
+        )
         server.send_signal(signal.SIGCONT)
-        list(done)
+        for run in runs:
+            run.result()
     assert metric(rig, "server", "stampede_operations_total", operation="sign") == count
     assert metric(rig, "server", "stampede_requests_total", method="Sign") == 0
     assert metric(rig, "server", "stampede_requests_total", method="BatchSign") < count
