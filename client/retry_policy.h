@@ -5,7 +5,6 @@
 #include <limits>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -18,8 +17,8 @@ inline constexpr int kUntilTheDeadline = std::numeric_limits<int>::max();
 // What one item has met so far.
 struct Attempts {
   // What to report if the item ends with `error`. A timeout says less than what was being retried.
-  absl::Status Verdict(absl::Status error) const {
-    return absl::IsDeadlineExceeded(error) && !setback.ok() ? setback : std::move(error);
+  absl::Status Verdict(const absl::Status& error) const {
+    return absl::IsDeadlineExceeded(error) && !setback.ok() ? setback : error;
   }
 
   absl::Status setback;  // The last error that was no timeout.
