@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # usage: bench/features.sh SECONDS ROUNDS
 # Measures what a JWT, traces at 1% and --usage-metrics add to single calls, where they weigh most,
-# as means of two or more ROUNDS with their standard errors. Then measures those calls in a flood of
-# bad JWTs, and the utilisation that the server reports at each of RATES. Prints lines of JSON.
-# Needs otelcol and h2load on PATH.
+# as geometric means of two or more ROUNDS with their standard errors. Then measures those calls in a
+# flood of bad JWTs, and the utilisation that the server reports at each of RATES. Prints lines of
+# JSON. Needs otelcol and h2load on PATH.
 # shellcheck source=bench/rig.sh
 source "$(dirname "${BASH_SOURCE[0]}")/rig.sh"
 seconds=$1 warmup=0.5 key=insecure-2048-0 collector=127.0.0.1:${COLLECTOR_PORT:-14318}
@@ -78,10 +78,10 @@ for ((round = 0; round < $2; ++round)); do
   done
 done >"$work/pairs"
 awk '
-  function add(name, ratio) { sum[$1, name] += ratio - 1; squares[$1, name] += (ratio - 1) ^ 2 }
+  function add(name, ratio) { sum[$1, name] += log(ratio); squares[$1, name] += log(ratio) ^ 2 }
   function percent(row, name, mean) {
     mean = sum[row, name] / n[row]
-    return sprintf("\"%s_percent\": %.1f, \"%s_error\": %.1f", name, 100 * mean, name,
+    return sprintf("\"%s_percent\": %.1f, \"%s_error\": %.1f", name, 100 * (exp(mean) - 1), name,
       100 * sqrt((squares[row, name] / n[row] - mean ^ 2) / (n[row] - 1)))
   }
   { ++n[$1]; both[$1] += $2 + $4; add("rate", $2 / $4); add("processor", $3 / $5) }
