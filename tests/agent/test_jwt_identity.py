@@ -203,10 +203,22 @@ def test_a_key_that_was_named_before_it_was_published_is_looked_for_again(rig):
         assert "no key" in settled(rig, mint(CI, "ES256"))
         asked = len(issuer.asked)
         eventually(lambda: len(issuer.asked) > asked)  # That refusal brought one more fetch.
-        time.sleep(2.5)
+        time.sleep(15.5)
 
         issuer.pages["/keys?v=1"] = {"keys": [jwk("ES256")]}
         assert settled(rig, mint(CI, "ES256")) == "OK"
+
+
+def test_a_client_that_returns_from_other_replicas_learns_that_its_key_is_unknown(rig):
+    with serving(rig.folder) as issuer:
+        start(rig, allow(rig, JOB, issuers=[issuer.entry]))
+        assert settled(rig, mint(CI)) == "OK"
+        asked = len(issuer.asked)
+        assert "is fetching" in verdict(rig, mint(CI, "ES256"))
+        eventually(lambda: len(issuer.asked) > asked)
+        time.sleep(3)
+
+        assert verdict(rig, mint(CI, "ES256")).startswith("UNAUTHENTICATED")
 
 
 def test_a_key_that_is_withdrawn_while_the_entry_changes_stays_withdrawn(rig):

@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 // Between two readings: the least, and for an issuer on the network what is added unless a token
 // names a key that is not known.
 constexpr auto kFilePause = 1s, kNetworkPause = 2s, kAfterSuccess = 58s, kAfterFailure = 8s;
+// How long a reading that lacks a key refuses it: past a client's round of a dozen replicas.
+constexpr auto kAbsenceHolds = 15s;
 constexpr size_t kMostUnknownKeys = 1024;
 
 }  // namespace
@@ -53,7 +55,7 @@ absl::Status Issuer::RefuseUnknownKey(const Token& token) {
   const Time first_named =
       first_named_.try_emplace(absl::HashOf(token.kid, token.algorithm->name), now).first->second;
   if (last_reading_ && first_named < last_reading_->began &&
-      now < last_reading_->ended + kNetworkPause) {
+      now < last_reading_->ended + kAbsenceHolds) {
     return absl::UnauthenticatedError("the JWT's issuer has no key for its kid and alg");
   }
   return absl::UnavailableError(

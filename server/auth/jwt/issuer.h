@@ -34,8 +34,8 @@ class Issuer {
 
   const KeySource& source() const { return source_; }
   // UNAUTHENTICATED if it did not sign the token. An unknown key brings the next reading forward,
-  // and is UNAVAILABLE unless one that began after a token first named that key has just ended.
-  // However many ask, the issuer sees one in two seconds at most.
+  // and is UNAVAILABLE unless one that began after a token first named that key ended within
+  // 15 s. However many ask, the issuer sees one in two seconds at most.
   absl::Status Verify(const Token& token);
   News TakeNews();
 
