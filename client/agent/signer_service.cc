@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
@@ -29,7 +29,10 @@ std::string_view MessageOf(const absl::Status& error) {
   return absl::StripSuffix(error.message(), absl::StrCat(" (", ErrorReason(error), ")"));
 }
 
-grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContextBase& context) {
+grpc::Status ToGrpc(const absl::Status& status, const std::string& request_ids,
+                    grpc::ServerContextBase& context) {
+  if (!request_ids.empty())
+    context.AddTrailingMetadata(std::string(kRequestIdTrailer), request_ids);
   if (const std::string reason = ErrorReason(status); !reason.empty()) {
     context.AddTrailingMetadata(std::string(kReasonTrailer), reason);
   }
@@ -39,8 +42,8 @@ grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContextBase& context
   return {static_cast<grpc::StatusCode>(status.code()), std::string(MessageOf(status))};
 }
 
-void AddRequestId(const std::string& id, grpc::ServerContextBase& context) {
-  if (!id.empty()) context.AddTrailingMetadata(std::string(kRequestIdTrailer), id);
+grpc::Status ToGrpc(const absl::Status& status, grpc::ServerContextBase& context) {
+  return ToGrpc(status, ErrorRequestId(status), context);
 }
 
 absl::Status CheckBatchSize(int count) {
@@ -80,23 +83,27 @@ class MergedCall final : public Reactor {
   }
 
   const CallOptions& options() const { return options_; }
-  // The reply names each call to a server that its items travelled in.
+  // The reply names each call to a server that its items travelled in. It does so in one trailer,
+  // since a client would take one of several for all the items.
   void NoteRequestId(const Result& result) {
-    const absl::Cord id =
-        result.ok() ? result->request_id : absl::Cord(ErrorRequestId(result.status()));
+    const std::string id =
+        result.ok() ? std::string(result->request_id) : ErrorRequestId(result.status());
     const std::lock_guard lock(mutex_);
-    if (request_ids_.size() == kMostRequestIds || absl::c_linear_search(request_ids_, id)) return;
-    AddRequestId(request_ids_.emplace_back(id), context_);
+    if (request_ids_.size() + id.size() >= kMostIdBytes || absl::StrContains(request_ids_, id))
+      return;
+    absl::StrAppend(&request_ids_, request_ids_.empty() ? "" : ",", id);
   }
   void CountAnswer() {
-    if (--unanswered_ == 0) Finish(grpc::Status::OK);
+    if (--unanswered_ == 0) End(absl::OkStatus());
   }
+  // Once no item is unanswered.
+  void End(const absl::Status& status) { Finish(ToGrpc(status, request_ids_, context_)); }
 
   std::vector<std::string*> plaintexts;  // In the response, to be wiped once that has left.
 
  private:
-  // Well within the 8 KiB of trailers that gRPC takes.
-  static constexpr size_t kMostRequestIds = 64;
+  // 64 UUIDs and their commas: well within the 8 KiB of trailers that gRPC takes.
+  static constexpr size_t kMostIdBytes = size_t{64} * 37;
 
   void OnCancel() override { stop_.request_stop(); }
   void OnDone() override {
@@ -108,8 +115,8 @@ class MergedCall final : public Reactor {
   std::stop_source stop_;
   CallOptions options_;
   std::atomic<int> unanswered_;
-  std::mutex mutex_;  // Guards the next, and the trailers until the last answer.
-  std::vector<std::string> request_ids_;
+  std::mutex mutex_;  // Guards the next until the last answer.
+  std::string request_ids_;
 };
 
 // Private operations hold no thread. The rest may wait for a key, on gRPC's pool.
@@ -191,7 +198,6 @@ class Service final
 
   grpc::Status Answered(const absl::Status& status, Time start, grpc::ServerContext& context) {
     metrics_.Record(Protocol::kGrpc, Operation::kOther, status, start);
-    AddRequestId(ErrorRequestId(status), context);
     return ToGrpc(status, context);
   }
 
@@ -219,15 +225,14 @@ class Service final
 
   Reactor* Merge(Context& context, const auto& request, auto& response) {
     auto* call = new MergedCall(context, 1);
-    Start(request, response, *call,
-          [call, &context](const absl::Status& status) { call->Finish(ToGrpc(status, context)); });
+    Start(request, response, *call, [call](const absl::Status& status) { call->End(status); });
     return call;
   }
 
   Reactor* MergeBatch(Context& context, const auto& batch, auto& response) {
     auto* call = new MergedCall(context, batch.requests_size());
     if (const absl::Status status = CheckBatchSize(batch.requests_size()); !status.ok()) {
-      call->Finish(ToGrpc(status, context));
+      call->End(status);
       return call;
     }
     for (const auto& request : batch.requests()) {

@@ -116,8 +116,8 @@ def test_the_agent_gives_the_ids_of_its_callers_receipts(rig):
     assert line["digest"] == sha256(b"hello")
 
     _, ended = stub.BatchSign.with_call(pb.BatchSignRequest(requests=[signing("ca")] * 1100))
-    ids = [value for name, value in ended.trailing_metadata() if name == "stampede-request-id"]
-    assert sum(len(receipts(rig, each)) for each in ids) == 1100
+    (ids,) = (value for name, value in ended.trailing_metadata() if name == "stampede-request-id")
+    assert sum(len(receipts(rig, each)) for each in ids.split(",")) == 1100
 
 
 def test_pkcs11_operations_have_receipts_under_the_agents_identity(rig):
@@ -159,7 +159,10 @@ def test_errors_carry_request_ids_too(rig):
         flags = f"--server={rig.server_address}", "--token-file=token"
         ids.append(rig.attempt("stampede", "decrypt", "ca", "token", *flags).stderr.split()[-1])
     rig.start_agent("--token-file=token")
-    ids.append(call(connect(rig.agent_address).Sign, signing("ca"))[1]["stampede-request-id"])
+    agent = connect(rig.agent_address)
+    ids.append(call(agent.Sign, signing("ca"))[1]["stampede-request-id"])
+    looked_up = pb.EncryptRequest(key="ca", padding=pb.PADDING_OAEP, hash=pb.HASH_SHA256)
+    ids.append(call(agent.Encrypt, looked_up)[1]["stampede-request-id"])
 
     assert len({uuid.UUID(each) for each in ids}) == len(ids)
 
