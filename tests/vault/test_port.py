@@ -167,7 +167,8 @@ def test_a_flood_of_verifications_holds_up_no_signature_and_a_drain_answers_it(f
             clients.append(http.client.HTTPConnection("127.0.0.1", server.port, timeout=60))
             stack.callback(clients[-1].close)
             clients[-1].request("POST", "/v1/transit/verify/sig", body, {"X-Vault-Token": TOKEN})
-            return server.call("POST", "verify/sig", {})[0] == 429
+            # A body that parses would wait behind the flood, and so keep it from growing.
+            return server.call("POST", "verify/sig", "{")[0] == 429
 
         assert any(is_refused() for _ in range(200))
         assert server.call("POST", "sign/sig", SIGN)[0] == 200
