@@ -25,8 +25,11 @@ def test_a_chain_is_presentable_only_if_a_server_would_find_it_strong(tmp_path, 
     issue(tmp_path, "middle", root_key=root_key)
     issue(tmp_path, "short", root_key=root_key, key=rsa.generate_private_key(65537, 1024))
     for name in "root", "middle":  # cryptography will not sign with SHA-1.
-        command = f"openssl x509 -sha1 -CA root.crt -CAkey root.key -in {name}.crt"
-        subprocess.check_call([*command.split(), "-out", f"sha1-{name}.crt"], cwd=tmp_path)
+        command = (
+            f"openssl req -config /dev/null -x509 -sha1 -subj /CN={name} -key {name}.key"
+            f" -CA root.crt -CAkey root.key -out sha1-{name}.crt"
+        )
+        subprocess.check_call(command.split(), cwd=tmp_path)
 
     pem = b"".join((tmp_path / f"{name}.crt").read_bytes() for name in chain.split())
     assert is_presentable(pem) == presentable
