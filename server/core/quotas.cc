@@ -25,7 +25,7 @@ absl::Status Quotas::Judge(const Grants& grants, size_t items, bool charge, Time
   const int64_t rested =
       std::clamp<int64_t>((now - account.at).count(), 0, account.spent / rate + 1);
   account = {std::max<int64_t>(0, account.spent - rested * rate), std::max(now, account.at)};
-  const int64_t excess = account.spent + (cost > burst ? 0 : cost) - burst;
+  const int64_t excess = account.spent + (cost > burst ? std::nano::den : cost) - burst;
   if (excess <= 0) {
     if (charge) account.spent += cost;
     return absl::OkStatus();

@@ -13,7 +13,7 @@
 namespace stampede {
 
 // Holds each identity to its rules' `max_rate`, with a second's burst, across ports and reloads. A
-// batch larger than the burst passes whenever the identity owes nothing, and is then paid off. A
+// batch larger than the burst passes whenever one item would, and is then paid off. A
 // caller with no limit takes no lock. Thread-safe.
 class Quotas {
  public:

@@ -39,10 +39,10 @@ TEST_F(QuotasTest, ASecondsBurstPassesAndThenTheRate) {
 }
 
 TEST_F(QuotasTest, ABatchLargerThanTheBurstPassesAndIsPaidOff) {
-  EXPECT_EQ(Wait(100), 0ms);
+  EXPECT_EQ(Wait(99), 0ms);
   EXPECT_EQ(Wait(500), 0ms);
   EXPECT_EQ(Wait(500), 5s);
-  EXPECT_EQ(Wait(1), 5010ms);
+  EXPECT_EQ(Wait(1), 5s);  // No longer, or the batch would be refused on its headers.
   now += 5s;
   EXPECT_EQ(Wait(500), 0ms);
   rate = 1000;
