@@ -354,8 +354,9 @@ int Main(int argc, char** argv) {
   }
   if (status.ok()) return 0;
   const std::string id = ErrorRequestId(status);
-  std::cerr << "stampede: " << Printable(status.message())
-            << (id.empty() ? "" : ", in request " + Printable(id)) << "\n";
+  // The reason stays last, where scripts look for it.
+  std::cerr << "stampede: " << (id.empty() ? "" : "request " + Printable(id) + ": ")
+            << Printable(status.message()) << "\n";
   return kFailureExitCode;
 }
 

@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import uuid
 
 import pytest
@@ -157,7 +158,8 @@ def test_errors_carry_request_ids_too(rig):
     for caller in "app", "stranger":  # An item's error, and a call's.
         replace(rig.folder / "token", token_of(caller))
         flags = f"--server={rig.server_address}", "--token-file=token"
-        ids.append(rig.attempt("stampede", "decrypt", "ca", "token", *flags).stderr.split()[-1])
+        error = rig.attempt("stampede", "decrypt", "ca", "token", *flags).stderr
+        ids.append(re.fullmatch(r"stampede: request (\S+): .* \([A-Z_]+\)\n", error)[1])
     rig.start_agent("--token-file=token")
     agent = connect(rig.agent_address)
     ids.append(call(agent.Sign, signing("ca"))[1]["stampede-request-id"])
